@@ -1,0 +1,38 @@
+"""The `dueling` command. It only gathers the two packages' subcommands."""
+
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+
+import tyro
+
+import analysis.commands
+import repro.commands
+from repro.errors import UserError
+
+COMMANDS = repro.commands.COMMANDS | analysis.commands.COMMANDS
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("repro").setLevel(logging.INFO)
+    # Leave by an exception, so that half-written files are cleared away.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        tyro.extras.subcommand_cli_from_dict(
+            COMMANDS,
+            prog="dueling",
+            description="Train Dueling DQN on Atari, see what it looks at, and compare it.",
+            args=arguments or ["--help"],
+            config=(tyro.conf.DisallowNone,),
+        )
+    except (UserError, OSError) as error:
+        sys.exit(f"dueling: {error}")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+if __name__ == "__main__":
+    main()

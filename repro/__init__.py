@@ -1,0 +1,6 @@
+"""The paper: games, networks, replay, learners, training, evaluation and checkpoints."""
+
+import lazy_loader
+
+# The public names stand in __init__.pyi and load on first use, so `--help` needs no torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

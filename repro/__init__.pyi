@@ -1,0 +1,10 @@
+from .agents import Agent as Agent
+from .checkpoints import load_agent as load_agent
+from .checkpoints import save_agent as save_agent
+from .errors import UserError as UserError
+from .evaluation import Evaluation as Evaluation
+from .evaluation import evaluate as evaluate
+from .networks import Streams as Streams
+from .settings import Settings as Settings
+from .shipped import shipped_agents as shipped_agents
+from .training import train as train

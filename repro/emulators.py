@@ -1,0 +1,151 @@
+"""Games in play: many at once on ale-py's threads, or one with its screen and RAM in view.
+
+Both give the observations of Gymnasium's `AtariPreprocessing` under a zero-padded frame stack.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from ale_py import Action, ALEInterface, AtariVectorEnv, LoggerMode, roms
+
+from repro.games import FRAMES_PER_STEP, OBSERVATION_SHAPE, SIDE, STACK, Game
+
+ALEInterface.setLoggerMode(LoggerMode.Error)
+
+
+class Step(NamedTuple):
+    """What followed one action in each game. A game that ended has already begun anew."""
+
+    rewards: np.ndarray  # raw
+    life_lost: np.ndarray
+    game_over: np.ndarray
+    timed_out: np.ndarray
+    scores: np.ndarray  # of the games that ended on this step
+
+
+class VectorGames:
+    """`count` copies of a game, stepped together. `observations` is uint8 [count, 4, 84, 84]."""
+
+    def __init__(self, game: Game, count: int, rng: np.random.Generator, threads: int = 1) -> None:
+        # Every option is spelled out: ale-py's defaults clip rewards and press FIRE.
+        self._env = AtariVectorEnv(
+            game.name,
+            count,
+            num_threads=min(threads, count),
+            max_num_frames_per_episode=game.max_episode_frames,
+            repeat_action_probability=game.sticky_actions,
+            full_action_space=game.full_action_space,
+            noop_max=game.max_noops,
+            autoreset_mode="SameStep",
+            img_height=SIDE,
+            img_width=SIDE,
+            grayscale=True,
+            stack_num=STACK,
+            frameskip=FRAMES_PER_STEP,
+            maxpool=True,
+            episodic_life=False,
+            life_loss_info=False,
+            reward_clipping=False,
+            use_fire_reset=False,
+        )
+        self.action_count = int(self._env.single_action_space.n)
+        # One seed would give env i the seed + i, and neighbouring runs the same games.
+        self.observations, info = self._env.reset(seed=rng.integers(2**31 - 1, size=count))
+        self._lives = info["lives"]
+        self._scores = np.zeros(count)
+
+    def step(self, actions: np.ndarray) -> Step:
+        self.send(actions)
+        return self.receive()
+
+    def send(self, actions: np.ndarray) -> None:
+        """Start a step in the background."""
+        if actions.min() < 0 or actions.max() >= self.action_count:  # ale-py would hang
+            raise ValueError(f"Actions must be from 0 to {self.action_count - 1}: {actions}")
+        self._env.send(actions)
+
+    def receive(self) -> Step:
+        """Wait for the step that `send` started."""
+        self.observations, rewards, game_over, timed_out, info = self._env.recv()
+        ended = game_over | timed_out
+        life_lost = (info["lives"] < self._lives) & ~ended  # else they are the new game's lives
+        self._lives = info["lives"]
+        self._scores += rewards
+        scores = self._scores[ended]
+        self._scores[ended] = 0
+        return Step(rewards, life_lost, game_over, timed_out, scores)
+
+
+class Emulator:
+    """One game, which also shows its colour screen, RAM and lives."""
+
+    def __init__(self, game: Game, rng: np.random.Generator) -> None:
+        self._game, self._rng = game, rng
+        self._ale = _load(game, seed=int(rng.integers(2**31 - 1)))
+        self._actions = _action_set(self._ale, game)
+        self._last_two = np.zeros((2, *self._ale.getScreenDims()), np.uint8)
+        self.reset()
+
+    def reset(self) -> None:
+        self._ale.reset_game()
+        for _ in range(self._rng.integers(max(self._game.max_noops, 1))):
+            self._ale.act(Action.NOOP)
+            if self._ale.game_over():
+                self._ale.reset_game()
+        self._frames = 0
+        self._last_two[0] = 0
+        self._ale.getScreenGrayscale(self._last_two[1])
+        self.observation = np.zeros(OBSERVATION_SHAPE, np.uint8)
+        self._observe()
+
+    def step(self, action: int) -> float:
+        """Play one step and return its raw reward."""
+        reward = 0.0
+        for frame in range(FRAMES_PER_STEP):
+            reward += self._ale.act(self._actions[action])
+            self._frames += 1
+            if self.ended:
+                break
+            if frame >= FRAMES_PER_STEP - 2:
+                self._ale.getScreenGrayscale(self._last_two[frame % 2])
+        self._observe()
+        return reward
+
+    def _observe(self) -> None:
+        newest = cv2.resize(np.maximum(*self._last_two), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+        self.observation = np.concatenate([self.observation[1:], newest[None]])
+
+    @property
+    def ended(self) -> bool:
+        return self._ale.game_over() or self._frames >= self._game.max_episode_frames
+
+    @property
+    def screen(self) -> np.ndarray:
+        return self._ale.getScreenRGB()
+
+    @property
+    def ram(self) -> np.ndarray:
+        return self._ale.getRAM()
+
+    @property
+    def lives(self) -> int:
+        return self._ale.lives()
+
+
+@cache
+def action_names(game: Game) -> tuple[str, ...]:
+    return tuple(action.name for action in _action_set(_load(game, seed=0), game))
+
+
+def _load(game: Game, seed: int) -> ALEInterface:
+    ale = ALEInterface()
+    ale.setInt("random_seed", seed)
+    ale.setFloat("repeat_action_probability", game.sticky_actions)
+    ale.loadROM(roms.get_rom_path(game.name))
+    return ale
+
+
+def _action_set(ale: ALEInterface, game: Game) -> list[Action]:
+    return ale.getLegalActionSet() if game.full_action_space else ale.getMinimalActionSet()

@@ -1,0 +1,112 @@
+"""Scores by the paper's protocol: whole games, raw scores, up to 30 no-ops."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from repro.agents import EVALUATION_EPSILON, Agent, epsilon_greedy
+from repro.checkpoints import load_agent
+from repro.emulators import VectorGames
+from repro.errors import UserError, require_at_least
+from repro.hardware import choose_dtype, torch_threads, usable_cores
+from repro.kernels import stack_channels_last, working_copy
+from repro.progress import Progress
+from repro.scores import human_normalized
+
+_LANES = 16
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    game: str
+    scores: list[float]
+    frames_trained: int
+    epsilon: float
+    seed: int
+    steps_played: int
+
+    @property
+    def mean(self) -> float:
+        return float(np.mean(self.scores))
+
+    @property
+    def human_normalized(self) -> float | None:
+        return human_normalized(self.game, self.mean)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "mean": self.mean, "human_normalized": self.human_normalized}
+
+
+class _Lane:
+    """An emulator with its share of the games, fixed up front: the first to finish would be short.
+
+    It stops when its share is played, so that a long game elsewhere costs no idle steps here.
+    """
+
+    def __init__(self, episodes: int, rng: np.random.Generator) -> None:
+        self.episodes, self.rng = episodes, rng
+        self.scores: list[float] = []
+        self.steps = 0
+
+
+def evaluate(
+    agent: Agent | str | Path,
+    episodes: int = 30,
+    *,
+    seed: int = 0,
+    epsilon: float = EVALUATION_EPSILON,
+    precision: str = "auto",
+    threads: int | None = None,
+    progress: bool = False,
+) -> Evaluation:
+    """Play `episodes` whole games."""
+    require_at_least(1, episodes=episodes)
+    require_at_least(0, seed=seed)
+    if not 0 <= epsilon <= 1:
+        raise UserError(f"epsilon must be from 0 to 1, not {epsilon}.")
+    agent = load_agent(agent)
+    game, device = agent.game, agent.device
+    network = working_copy(agent.network, choose_dtype(precision, device))
+    rngs = np.random.default_rng(seed).spawn(min(episodes, _LANES))
+    lanes = [_Lane(len(range(i, episodes, len(rngs))), rng) for i, rng in enumerate(rngs)]
+    stop = threading.Event()
+
+    @torch.no_grad()
+    def play(share: list[_Lane]) -> None:
+        playing = {lane: VectorGames(game, 1, lane.rng) for lane in share}
+        while playing and not stop.is_set():
+            stacks = [games.observations[0] for games in playing.values()]
+            advantage = network(stack_channels_last(stacks, device)).advantage.cpu().numpy()
+            for (lane, games), row in zip(playing.items(), advantage, strict=True):
+                games.send(epsilon_greedy(row[None], epsilon, lane.rng))
+            for lane, games in list(playing.items()):
+                lane.scores += games.receive().scores.tolist()
+                lane.steps += 1
+                if len(lane.scores) == lane.episodes:
+                    del playing[lane]
+
+    # Two groups of lanes, so that one is emulated while the network answers the other.
+    cores = threads or usable_cores()
+    groups = [lanes[::2], lanes[1::2]] if cores > 1 else [lanes]
+    with (
+        torch_threads(max(1, cores // 2)),
+        ThreadPoolExecutor(len(groups)) as pool,
+        Progress(f"Evaluating {agent.name}", progress) as bar,
+    ):
+        jobs = [pool.submit(play, group) for group in groups]
+        try:
+            while wait(jobs, timeout=0.25).not_done:
+                done = sum(len(lane.scores) for lane in lanes)
+                bar.update(done / episodes, f"{done} of {episodes} games")
+        finally:
+            stop.set()
+        for job in jobs:
+            job.result()
+    scores = [score for lane in lanes for score in lane.scores]
+    steps = sum(lane.steps for lane in lanes)
+    return Evaluation(game.name, scores, agent.frames, epsilon, seed, steps)

@@ -1,0 +1,104 @@
+"""The tuned path's tricks, kept apart from the equations. None changes what is computed."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from repro.games import SIDE, STACK
+
+ModuleT = TypeVar("ModuleT", bound=nn.Module)
+
+
+def keep_freed_memory() -> None:
+    """Have the allocator reuse large blocks instead of asking the system anew for every pass.
+
+    glibc raises its thresholds for that to the largest block it has seen freed, up to 32 MiB.
+    Elsewhere this does nothing.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)
+
+
+@contextmanager
+def denormals_flushed() -> Iterator[None]:
+    """The optimiser's moments for idle units decay into the range where arithmetic crawls."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def stack_channels_last(
+    stacks: np.ndarray | Sequence[Sequence[np.ndarray]], device: torch.device
+) -> Tensor:
+    """Stacks of four frames -> uint8 [B, 4, 84, 84] on `device`, channels last in memory.
+
+    OpenCV interleaves bytes several times faster than torch or numpy do.
+    """
+    shape = (len(stacks), SIDE, SIDE, STACK)
+    batch = torch.empty(shape, dtype=torch.uint8, pin_memory=device.type == "cuda")
+    for stack, target in zip(stacks, batch.numpy(), strict=True):
+        cv2.merge(list(stack), target)
+    return to_device(batch, device).permute(0, 3, 1, 2)
+
+
+def to_device(data: np.ndarray | Tensor, device: torch.device) -> Tensor:
+    """Copy without making a CUDA device wait."""
+    tensor = torch.as_tensor(data)
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+def working_copy(network: ModuleT, dtype: torch.dtype) -> ModuleT:
+    """A copy that runs faster. Its large layers are in `dtype`; its outputs stay float32.
+
+    Keeping such a copy beside the master weights spares autocast's casts on every pass.
+    """
+    network = copy.deepcopy(network)
+    for name, layer in network.named_modules():
+        if name.endswith("output"):
+            continue
+        for parameter in layer.parameters(recurse=False):
+            parameter.data = parameter.data.to(dtype)
+        if type(layer) is nn.Linear and _onednn_is_faster(layer.weight):
+            layer.__class__ = _OneDnnLinear
+    return network
+
+
+def _onednn_is_faster(weight: Tensor) -> bool:
+    # torch gives float32 products to MKL, which is half as fast as oneDNN on AMD processors.
+    return weight.is_cpu and weight.dtype == torch.float32 and torch.backends.mkl.is_available()
+
+
+def _times_transposed(a: Tensor, b: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")
+
+
+class _OneDnnProduct(torch.autograd.Function):
+    """inputs @ weight.T"""
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor) -> Tensor:
+        context.save_for_backward(inputs, weight)
+        return _times_transposed(weight, inputs).T  # this way round, the weights are not repacked
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        inputs, weight = context.saved_tensors
+        for_inputs, for_weight = context.needs_input_grad
+        return (
+            _times_transposed(gradient, weight.T) if for_inputs else None,
+            _times_transposed(gradient.T, inputs.T) if for_weight else None,
+        )
+
+
+class _OneDnnLinear(nn.Linear):
+    def forward(self, inputs: Tensor) -> Tensor:
+        return _OneDnnProduct.apply(inputs, self.weight) + self.bias

@@ -1,0 +1,193 @@
+"""The Q-networks of Wang et al. (2016): one encoder θ, then one stream or two."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from repro.errors import UserError
+from repro.games import OBSERVATION_SHAPE, STACK
+
+FEATURES = 7 * 7 * 64
+MAX_STREAM_WIDTH = 16_384
+
+Aggregator = Literal["mean", "max", "naive"]
+
+
+def aggregate_naive(value: Tensor, advantage: Tensor) -> Tensor:
+    """Eq. 7, Q = V + A. Shapes: [B, 1], [B, actions] -> [B, actions]."""
+    return value + advantage
+
+
+def aggregate_max(value: Tensor, advantage: Tensor) -> Tensor:
+    """Eq. 8, Q = V + A - max A."""
+    return value + (advantage - advantage.amax(dim=-1, keepdim=True))
+
+
+def aggregate_mean(value: Tensor, advantage: Tensor) -> Tensor:
+    """Eq. 9, Q = V + A - mean A."""
+    return value + centre(advantage)
+
+
+AGGREGATORS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "naive": aggregate_naive,
+    "max": aggregate_max,
+    "mean": aggregate_mean,
+}
+
+
+def centre(per_action: Tensor) -> Tensor:
+    """Subtract the mean over actions, never over the batch."""
+    return per_action - per_action.mean(dim=-1, keepdim=True)
+
+
+class Streams(NamedTuple):
+    """What every network gives: value [B], centred advantage [B, actions] and Q [B, actions]."""
+
+    value: Tensor
+    advantage: Tensor
+    q: Tensor
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """All that is needed to build a network again."""
+
+    action_count: int
+    dueling: bool = True
+    aggregator: Aggregator = "mean"
+    stream_width: int = 512
+    shared_bias: bool = False
+
+    def __post_init__(self) -> None:
+        if not (
+            1 <= self.action_count <= 18
+            and 1 <= self.stream_width <= MAX_STREAM_WIDTH
+            and self.aggregator in AGGREGATORS
+        ):
+            raise UserError(f"No such network can be built: {self}.")
+
+
+class InputConv(nn.Conv2d):
+    """The first convolution. It takes pixels from 0 to 255 and sees (pixels - mean) * scale."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self) -> None:
+        super().__init__(STACK, 32, kernel_size=8, stride=4)
+        self.register_buffer("mean", torch.zeros(1, *OBSERVATION_SHAPE))
+        self.register_buffer("scale", torch.tensor(1 / 255))
+
+    def centre_on(self, frames: Tensor) -> None:
+        """Take the mean and scale from frames [N, 84, 84] of random play."""
+        frames = frames.float()
+        mean = frames.mean(dim=0).round()  # whole numbers subtract exactly in bfloat16
+        self.mean.copy_(mean.expand_as(self.mean))
+        self.scale.fill_(1 / max(16.0, 2 * float((frames - mean).std())))
+
+    def forward(self, frames: Tensor) -> Tensor:
+        # Scaling 8k weights is the same as scaling every pixel of the batch, and far cheaper.
+        dtype = self.weight.dtype
+        centred = frames.to(dtype, copy=True).sub_(self.mean.to(dtype))
+        return self._conv_forward(centred, self.weight * self.scale, self.bias)
+
+
+class Encoder(nn.Module):
+    """θ: frames [B, 4, 84, 84] -> features [B, 3136], in row, column, channel order."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv1, self.relu1 = InputConv(), nn.ReLU(inplace=True)
+        self.conv2, self.relu2 = nn.Conv2d(32, 64, kernel_size=4, stride=2), nn.ReLU(inplace=True)
+        self.conv3, self.relu3 = nn.Conv2d(64, 64, kernel_size=3), nn.ReLU(inplace=True)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        x = self.relu1(self.conv1(frames))
+        x = self.relu2(self.conv2(x))
+        x = self.relu3(self.conv3(x))
+        return x.permute(0, 2, 3, 1).flatten(1)  # no copy when channels are last
+
+
+class Stream(nn.Module):
+    """Features -> one hidden layer -> outputs."""
+
+    def __init__(self, width: int, outputs: int, shared_bias: bool = False) -> None:
+        super().__init__()
+        self.hidden, self.relu = nn.Linear(FEATURES, width), nn.ReLU()
+        self.output = nn.Linear(width, outputs)
+        if shared_bias:
+            self.output.bias = nn.Parameter(self.output.bias.detach()[:1].clone())
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.output(self.relu(self.hidden(features)).to(self.output.weight.dtype))
+
+
+class Network(nn.Module):
+    """Frames (0 to 255) -> `Streams`. A subclass says how features become streams."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.encoder = Encoder()
+
+    def heads(self, features: Tensor) -> Streams:
+        raise NotImplementedError
+
+    def forward(self, frames: Tensor) -> Streams:
+        return self.heads(self.encoder(frames))
+
+
+class DuelingNetwork(Network):
+    """The advantage stream α and the value stream β, joined by an aggregator."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture)
+        width = architecture.stream_width
+        self.advantage = Stream(width, architecture.action_count, architecture.shared_bias)
+        self.value = Stream(width, 1)
+
+    def heads(self, features: Tensor) -> Streams:
+        value, advantage = self.value(features), self.advantage(features)
+        q = AGGREGATORS[self.architecture.aggregator](value, advantage)
+        return Streams(value.squeeze(-1), centre(advantage), q)
+
+
+class SingleStreamNetwork(Network):
+    """Regular DQN. Its value and advantage are derived: V = mean Q and A = Q - mean Q."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture)
+        self.q = Stream(
+            architecture.stream_width, architecture.action_count, architecture.shared_bias
+        )
+
+    def heads(self, features: Tensor) -> Streams:
+        q = self.q(features)
+        return Streams(q.mean(dim=-1), centre(q), q)
+
+
+def build_network(architecture: Architecture) -> Network:
+    network = (DuelingNetwork if architecture.dueling else SingleStreamNetwork)(architecture)
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def initialise(network: nn.Module, scheme: str, generator: torch.Generator) -> None:
+    """Draw all weights from `generator`.
+
+    `uniform` is DeepMind's ±1/sqrt(fan-in). `he` keeps the signal's size through the ReLU layers,
+    and leaves the output layers uniform.
+    """
+    for name, layer in network.named_modules():
+        if not isinstance(layer, nn.Conv2d | nn.Linear):
+            continue
+        assert layer.bias is not None
+        fan_in = layer.weight[0].numel()
+        if scheme == "he" and not name.endswith("output"):
+            nn.init.normal_(layer.weight, std=(2 / fan_in) ** 0.5, generator=generator)
+            nn.init.zeros_(layer.bias)
+        else:
+            for parameter in (layer.weight, layer.bias):
+                nn.init.uniform_(parameter, -(fan_in**-0.5), fan_in**-0.5, generator=generator)

@@ -1,0 +1,66 @@
+"""Writing a run folder: claiming it, and keeping its checkpoints and logs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from repro import runs
+from repro.errors import UserError
+from repro.files import PARTIAL_PREFIX
+from repro.settings import Settings, make_settings
+
+_LOCK = ".lock"
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """The settings in a `config.json`, or in that of a run folder."""
+    return runs.read_json(path / runs.CONFIG if path.is_dir() else path)
+
+
+@contextmanager
+def claim(folder: Path, settings: Settings) -> Iterator[None]:
+    """Hold `folder` for this run alone. One that belongs to anything else is left untouched."""
+    _check_owner(folder, settings)
+    lock = filelock.FileLock(folder / _LOCK, blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise UserError(
+            f"Another process is training in {folder}. Stop it, or choose another --out."
+        ) from error
+    except OSError as error:
+        raise UserError(f"Cannot write {folder}: {error.strerror}. Choose another --out.") from error
+    try:
+        _check_owner(folder, settings)  # another process may have come and gone
+        for torn in folder.rglob(f"{PARTIAL_PREFIX}*"):
+            torn.unlink()
+        runs.write_json(folder / runs.CONFIG, asdict(settings))
+        yield
+    finally:
+        lock.release()
+
+
+def _check_owner(folder: Path, settings: Settings) -> None:
+    if folder.is_file():
+        raise UserError(f"{folder} is a file. Give --out a folder.")
+    if not (folder / runs.CONFIG).is_file():
+        if any(not path.name.startswith(".") for path in folder.glob("*")):
+            raise UserError(f"{folder} holds something other than a run. Choose another --out.")
+        return
+    saved, wanted = make_settings(read_config(folder)).recipe(), settings.recipe()
+    changes = [f"{name} {saved[name]} (now {now})" for name, now in wanted.items() if saved[name] != now]
+    if changes:
+        raise UserError(
+            f"{folder} was trained with {', '.join(changes)}. "
+            f"Resume it with --config {folder / runs.CONFIG}, or choose another --out."
+        )
+    if (folder / runs.LATEST).exists() and not any((folder / runs.RESUME).glob("state.*")):
+        raise UserError(
+            f"{folder} has weights but no {runs.RESUME} state, so training would replace them. "
+            "Choose another --out."
+        )

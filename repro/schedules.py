@@ -1,0 +1,47 @@
+"""What changes over a run. All of it follows from the frame count alone, so a shorter or a
+resumed run behaves as a long, unbroken one does."""
+
+from repro.settings import Settings
+
+
+def epsilon(settings: Settings, frames: int) -> float:
+    """Linear from 1 to `final_epsilon`, from the start of learning."""
+    share = _share(frames - settings.learning_starts_frames, settings.epsilon_decay_frames)
+    return 1 + share * (settings.final_epsilon - 1)
+
+
+def n_step(settings: Settings, frames: int) -> int:
+    return round(_annealed(settings, frames, settings.n_step, settings.final_n_step))
+
+
+def discount(settings: Settings, frames: int) -> float:
+    """It is the horizon, 1 / (1 - γ), that grows geometrically."""
+    if settings.first_discount is None:
+        return settings.discount
+    return 1 - _annealed(settings, frames, 1 - settings.first_discount, 1 - settings.discount)
+
+
+def learning_rate(settings: Settings, frames: int) -> float:
+    return _annealed(settings, frames, settings.learning_rate, settings.final_learning_rate)
+
+
+def updates_due(settings: Settings, frames: int) -> int:
+    """How many updates belong to this many frames, whatever the number of envs."""
+    return max(0, frames - settings.learning_starts_frames) // settings.update_period_frames
+
+
+def crossed(period: int, before: int, after: int) -> bool:
+    """Whether a multiple of `period` lies in (before, after]."""
+    return after // period > before // period
+
+
+def _annealed(settings: Settings, frames: int, first: float, final: float | None) -> float:
+    """Geometric from `first` to `final`."""
+    start, end = settings.anneal_start_frames, settings.anneal_end_frames
+    if final is None:
+        return first
+    return first * (final / first) ** _share(frames - start, end - start)
+
+
+def _share(done: int, whole: int) -> float:
+    return min(max(done / max(whole, 1), 0.0), 1.0)

@@ -1,0 +1,33 @@
+"""The paper's scores, and the normalisations that it defines."""
+
+import csv
+from functools import cache
+from pathlib import Path
+
+DATA = Path(__file__).parent / "data"
+
+PAPER_AGENTS = {
+    "dqn": "Nature DQN",
+    "ddqn": "Single",
+    "duel": "Duel Clip",
+    "prior": "Prior. Single",
+    "prior_duel": "Prior. Duel Clip",
+}
+
+
+@cache
+def paper_scores() -> dict[str, dict[str, float]]:
+    """Table 2 (no-op starts, 200M frames), by game: `random`, `human` and `PAPER_AGENTS`."""
+    with (DATA / "paper_scores_noop.csv").open(encoding="utf-8") as file:
+        return {
+            row.pop("game"): {name: float(score) for name, score in row.items()}
+            for row in csv.DictReader(file)
+        }
+
+
+def human_normalized(game: str, score: float) -> float | None:
+    """(agent - random) / (human - random), or None for a game that the paper did not play."""
+    paper = paper_scores().get(game)
+    if paper is None:
+        return None
+    return (score - paper["random"]) / (paper["human"] - paper["random"])
