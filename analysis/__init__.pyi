@@ -1,0 +1,9 @@
+from .attribution import Maps as Maps
+from .attribution import saliency as saliency
+from .comparison import compare as compare
+from .methods import METHODS as METHODS
+from .playing import record as record
+from .recordings import Recording as Recording
+from .recordings import load_recording as load_recording
+from .videos import render as render
+from .videos import saliency_video as saliency_video

@@ -5,6 +5,7 @@ from .errors import UserError as UserError
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate
 from .networks import Streams as Streams
+from .packing import pack as pack
 from .settings import Settings as Settings
 from .shipped import shipped_agents as shipped_agents
 from .training import train as train

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from repro.agents import EVALUATION_EPSILON, Agent, epsilon_greedy
 from repro.checkpoints import load_agent
 from repro.emulators import VectorGames
 from repro.errors import UserError, require_at_least
 from repro.hardware import choose_dtype, torch_threads, usable_cores
-from repro.kernels import stack_channels_last, working_copy
+from repro.kernels import stack_channels_last, tuned
 from repro.progress import Progress
 from repro.scores import human_normalized
 
@@ -71,12 +70,11 @@ def evaluate(
         raise UserError(f"epsilon must be from 0 to 1, not {epsilon}.")
     agent = load_agent(agent)
     game, device = agent.game, agent.device
-    network = working_copy(agent.network, choose_dtype(precision, device))
+    network = tuned(agent.network, choose_dtype(precision, device))
     rngs = np.random.default_rng(seed).spawn(min(episodes, _LANES))
     lanes = [_Lane(len(range(i, episodes, len(rngs))), rng) for i, rng in enumerate(rngs)]
     stop = threading.Event()
 
-    @torch.no_grad()
     def play(share: list[_Lane]) -> None:
         playing = {lane: VectorGames(game, 1, lane.rng) for lane in share}
         while playing and not stop.is_set():

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,20 +12,30 @@ from repro.errors import UserError
 PARTIAL_PREFIX = ".partial-"
 
 
-@contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """Give a scratch path with the same suffix, and move it onto `path` once it is written.
+def check_output(path: Path, suffixes: Sequence[str]) -> str:
+    """Refuse an unknown or unwritable output before the long work. Returns its suffix."""
+    if path.suffix.lower() not in suffixes:
+        raise UserError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
+    _scratch_beside(path).unlink()
+    return path.suffix.lower()
 
-    The scratch file is made at once, so an unwritable place fails before any long work.
-    """
+
+def _scratch_beside(path: Path) -> Path:
     if path.is_dir():
         raise UserError(f"{path} is a folder. Give the name of a file.")
-    scratch = path.with_name(f"{PARTIAL_PREFIX}{os.getpid()}{path.suffix}")
+    scratch = path.absolute().with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         scratch.touch()
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+    return scratch
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Give a scratch path with the same suffix, and move it onto `path` once it is written."""
+    scratch = _scratch_beside(path)
     try:
         yield scratch
         with scratch.open("r+b") as written:

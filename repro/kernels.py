@@ -56,12 +56,15 @@ def to_device(data: np.ndarray | Tensor, device: torch.device) -> Tensor:
     return tensor.to(device)
 
 
-def working_copy(network: ModuleT, dtype: torch.dtype) -> ModuleT:
-    """A copy that runs faster. Its large layers are in `dtype`; its outputs stay float32.
+def tuned(network: ModuleT, dtype: torch.dtype = torch.float32, in_place: bool = True) -> ModuleT:
+    """A frozen, faster twin. Its large layers are in `dtype`, and its outputs stay float32.
 
-    Keeping such a copy beside the master weights spares autocast's casts on every pass.
+    Weights already in `dtype` are shared. Keeping the others beside the master weights spares
+    autocast's casts on every pass. Hooks on the ReLUs need `in_place` off.
     """
-    network = copy.deepcopy(network)
+    shared: dict[int, Any] = {id(buffer): buffer for buffer in network.buffers()}
+    shared |= {id(p): nn.Parameter(p.detach(), requires_grad=False) for p in network.parameters()}
+    network = copy.deepcopy(network, shared)
     for name, layer in network.named_modules():
         if name.endswith("output"):
             continue
@@ -69,6 +72,8 @@ def working_copy(network: ModuleT, dtype: torch.dtype) -> ModuleT:
             parameter.data = parameter.data.to(dtype)
         if type(layer) is nn.Linear and _onednn_is_faster(layer.weight):
             layer.__class__ = _OneDnnLinear
+        elif type(layer) is nn.ReLU:
+            layer.inplace = in_place
     return network
 
 

@@ -100,13 +100,15 @@ class Encoder(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.conv1, self.relu1 = InputConv(), nn.ReLU(inplace=True)
-        self.conv2, self.relu2 = nn.Conv2d(32, 64, kernel_size=4, stride=2), nn.ReLU(inplace=True)
-        self.conv3, self.relu3 = nn.Conv2d(64, 64, kernel_size=3), nn.ReLU(inplace=True)
+        self.conv1, self.relu1 = InputConv(), nn.ReLU()
+        self.conv2, self.relu2 = nn.Conv2d(32, 64, kernel_size=4, stride=2), nn.ReLU()
+        self.conv3, self.relu3 = nn.Conv2d(64, 64, kernel_size=3), nn.ReLU()
 
     def forward(self, frames: Tensor) -> Tensor:
-        x = self.relu1(self.conv1(frames))
-        x = self.relu2(self.conv2(x))
+        return self.after_conv1(self.conv1(frames))
+
+    def after_conv1(self, x: Tensor) -> Tensor:
+        x = self.relu2(self.conv2(self.relu1(x)))
         x = self.relu3(self.conv3(x))
         return x.permute(0, 2, 3, 1).flatten(1)  # no copy when channels are last
 
@@ -178,15 +180,16 @@ def initialise(network: nn.Module, scheme: str, generator: torch.Generator) -> N
     """Draw all weights from `generator`.
 
     `uniform` is DeepMind's ±1/sqrt(fan-in). `he` keeps the signal's size through the ReLU layers,
-    and leaves the output layers uniform.
+    and starts the outputs near zero, so that early targets are rewards rather than noise.
     """
     for name, layer in network.named_modules():
         if not isinstance(layer, nn.Conv2d | nn.Linear):
             continue
         assert layer.bias is not None
         fan_in = layer.weight[0].numel()
-        if scheme == "he" and not name.endswith("output"):
-            nn.init.normal_(layer.weight, std=(2 / fan_in) ** 0.5, generator=generator)
+        if scheme == "he":
+            gain = 0.05 if name.endswith("output") else 2**0.5
+            nn.init.normal_(layer.weight, std=gain * fan_in**-0.5, generator=generator)
             nn.init.zeros_(layer.bias)
         else:
             for parameter in (layer.weight, layer.bias):

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from repro.kernels import working_copy
+from repro.kernels import tuned
 from repro.networks import Network
 from repro.settings import Settings
 
@@ -54,16 +54,12 @@ class Weights:
 
     def __init__(self, master: Network, dtype: torch.dtype, settings: Settings) -> None:
         self.master = master
-        self.online = working_copy(master, dtype)
+        self.online = tuned(master, dtype).requires_grad_(True)
         self._max_norm = settings.max_gradient_norm
         self._master, self._online = list(master.parameters()), list(self.online.parameters())
         self._gradients = [torch.zeros_like(weight) for weight in self._master]
-        for weight, online, gradient in zip(
-            self._master, self._online, self._gradients, strict=True
-        ):
+        for weight, gradient in zip(self._master, self._gradients, strict=True):
             weight.grad = gradient
-            if online.dtype == weight.dtype:
-                online.data = weight.data
         options: dict[str, Any] = {
             "lr": settings.learning_rate,
             "eps": settings.optimizer_epsilon,
@@ -123,4 +119,5 @@ def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
 @torch.no_grad()
 def _copy(targets: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
     for target, source in zip(targets, sources, strict=True):
-        target.copy_(source)
+        if target.data_ptr() != source.data_ptr():
+            target.copy_(source)

@@ -122,12 +122,11 @@ class QLearner:
         """Draw the batches that the next round will learn from."""
         settings = self.settings
         n_step = schedules.n_step(settings, self.frames)
-        discount = schedules.discount(settings, self.frames)
         while self._batches_drawn < schedules.updates_due(settings, self.frames):
             ids = self.replay.draw(settings.batch_size, n_step, self.rng, settings.recency)
             if ids is None:
                 break
-            batch = self.replay.batch(ids, n_step, discount, self.device)
+            batch = self.replay.batch(ids, n_step, settings.discount, self.device)
             self._next.append(self._look_ahead(batch))
             self._batches_drawn += 1
 

@@ -87,7 +87,9 @@ class Replay:
         still_summing = np.cumprod(~self._columns["terminal"][window], axis=0, dtype=bool)
         return ~(still_summing & self._columns["last"][window]).any(axis=0)
 
-    def draw(self, count: int, n_step: int, rng: np.random.Generator, recency: float = 0.0) -> np.ndarray | None:
+    def draw(
+        self, count: int, n_step: int, rng: np.random.Generator, recency: float = 0.0
+    ) -> np.ndarray | None:
         """Usable ids, with replacement. None while too few can be found.
 
         The newest share s of the replay gets s^(1 / (1 + recency)) of the draws.

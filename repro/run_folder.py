@@ -34,7 +34,9 @@ def claim(folder: Path, settings: Settings) -> Iterator[None]:
             f"Another process is training in {folder}. Stop it, or choose another --out."
         ) from error
     except OSError as error:
-        raise UserError(f"Cannot write {folder}: {error.strerror}. Choose another --out.") from error
+        raise UserError(
+            f"Cannot write {folder}: {error.strerror}. Choose another --out."
+        ) from error
     try:
         _check_owner(folder, settings)  # another process may have come and gone
         for torn in folder.rglob(f"{PARTIAL_PREFIX}*"):
@@ -53,7 +55,9 @@ def _check_owner(folder: Path, settings: Settings) -> None:
             raise UserError(f"{folder} holds something other than a run. Choose another --out.")
         return
     saved, wanted = make_settings(read_config(folder)).recipe(), settings.recipe()
-    changes = [f"{name} {saved[name]} (now {now})" for name, now in wanted.items() if saved[name] != now]
+    changes = [
+        f"{name} {saved[name]} (now {now})" for name, now in wanted.items() if saved[name] != now
+    ]
     if changes:
         raise UserError(
             f"{folder} was trained with {', '.join(changes)}. "

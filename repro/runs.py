@@ -72,7 +72,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def write_scores(path: Path, scores: Iterable[Score]) -> None:
-    rows = ((frames, f"{seconds:.1f}", f"{score:.0f}") for frames, seconds, score in scores)
+    rows = ((frames, round(seconds, 1), round(score)) for frames, seconds, score in scores)
     write_csv(path, Score._fields, rows)
 
 

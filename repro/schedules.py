@@ -14,13 +14,6 @@ def n_step(settings: Settings, frames: int) -> int:
     return round(_annealed(settings, frames, settings.n_step, settings.final_n_step))
 
 
-def discount(settings: Settings, frames: int) -> float:
-    """It is the horizon, 1 / (1 - γ), that grows geometrically."""
-    if settings.first_discount is None:
-        return settings.discount
-    return 1 - _annealed(settings, frames, 1 - settings.first_discount, 1 - settings.discount)
-
-
 def learning_rate(settings: Settings, frames: int) -> float:
     return _annealed(settings, frames, settings.learning_rate, settings.final_learning_rate)
 

@@ -60,14 +60,12 @@ class Settings:
     )
 
     discount: float = _setting(0.99, "γ, for one step of 4 frames.", 0, 1)
-    first_discount: float | None = _setting(None, "What γ anneals from.", 0, 0.9999)
-    recency: float = _setting(0.0, "How much sampling favours new transitions; 0 is uniform.", 0, 10)
     n_step: int = _setting(10, "Rewards summed before bootstrapping, at first.", 1, 100)
     final_n_step: int | None = _setting(4, "What n_step anneals to.", 1, 100)
     learning_rate: float = _setting(5e-4, "The optimiser's step size, at first.", 1e-12)
-    final_learning_rate: float | None = _setting(2e-4, "What learning_rate anneals to.", 1e-12)
-    anneal_start_frames: int = _setting(800_000, "When n_step and learning_rate start to move.")
-    anneal_end_frames: int = _setting(2_400_000, "When they reach their final values.")
+    final_learning_rate: float | None = _setting(1.25e-4, "What learning_rate anneals to.", 1e-12)
+    anneal_start_frames: int = _setting(200_000, "When n_step and learning_rate start to move.")
+    anneal_end_frames: int = _setting(4_000_000, "When they reach their final values.")
     early_argmax: bool = _setting(
         True, "Take Double DQN's argmax one round before its update, on the core that collects."
     )
@@ -76,19 +74,26 @@ class Settings:
     optimizer_epsilon: float = _setting(
         5e-3, "Adam adds it outside the root, RMSProp inside.", 1e-30
     )
-    weight_decay: float = _setting(0.0, "Decoupled weight decay, times the learning rate.")
+    weight_decay: float = _setting(0.1, "Decoupled weight decay, times the learning rate.")
     max_gradient_norm: float = _setting(0.0, "Clip the gradient to this norm; 0 does not clip.")
     average_frames: int = _setting(
-        0, "Checkpoints hold a moving average of the weights over this many frames; 0 for none."
+        200_000,
+        "Checkpoints hold a moving average of the weights over this many frames; 0 for none.",
     )
     batch_size: int = _setting(64, "Transitions in one update.", 1, 16_384)
     update_period_frames: int = _setting(128, "Frames from one update to the next.", 1)
     target_period_frames: int = _setting(6_400, "Frames between copies to the target network.", 1)
     replay_capacity: int = _setting(1_000_000, "Transitions in the replay.", 1)
+    recency: float = _setting(
+        2.0,
+        "Favour new transitions: the newest share s gets s^(1/(1+recency)) of the draws.",
+        0,
+        10,
+    )
     learning_starts_frames: int = _setting(20_000, "Frames of random play before learning.")
     final_epsilon: float = _setting(0.01, "Where the chance of a random action ends.", 0, 1)
     epsilon_decay_frames: int = _setting(
-        200_000, "Frames, from the start of learning, over which it falls from 1.", 1
+        180_000, "Frames, from the start of learning, over which it falls from 1.", 1
     )
     envs: int = _setting(32, "Games played side by side.", 1, 1024)
 
@@ -153,7 +158,6 @@ PAPER: dict[str, Any] = {
     "centre_inputs": False,
     "initialisation": "uniform",
     "rescale_gradient": True,
-    "first_discount": None,
     "recency": 0.0,
     "n_step": 1,
     "final_n_step": None,

@@ -3,7 +3,6 @@
 import logging
 import math
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -17,18 +16,18 @@ from repro import runs, schedules
 from repro.agents import Agent
 from repro.checkpoints import save_agent
 from repro.counts import format_count
-from repro.emulators import Step, VectorGames, action_names
+from repro.emulators import VectorGames, action_names
 from repro.errors import UserError
 from repro.evaluation import evaluate
 from repro.games import FRAMES_PER_STEP
-from repro.hardware import choose_device, torch_threads, usable_cores
+from repro.hardware import choose_device
 from repro.interrupts import signals_held
-from repro.kernels import denormals_flushed, keep_freed_memory
 from repro.memory import check_replay_fits
 from repro.monitor import Monitor, recent_score
 from repro.progress import Progress
 from repro.qlearning import QLearner
 from repro.resuming import ResumeStore
+from repro.rounds import rounds, threads_a_side
 from repro.run_folder import claim, read_config
 from repro.runs import Score
 from repro.settings import Settings, make_settings
@@ -65,28 +64,9 @@ def train(
     check_replay_fits(settings)
     name = f"{settings.game}-{settings.agent}-{settings.preset}-seed{settings.seed}"
     folder = Path(out) if out is not None else Path("runs", name)
-    keep_freed_memory()
     with claim(folder, settings):
         _Run(settings, folder, started, progress).finish()
     return folder
-
-
-def play_round(learner: QLearner, games: VectorGames, helper: ThreadPoolExecutor) -> Step:
-    """Step every game once, while the updates that the last round readied are made."""
-
-    def collect() -> Step:
-        observations = games.observations
-        actions = learner.act(observations)
-        step = games.step(actions)
-        learner.observe(observations, actions, step)
-        learner.prepare()
-        return step
-
-    collecting = helper.submit(collect)
-    learner.learn()
-    step = collecting.result()
-    learner.end_round()
-    return step
 
 
 class _Run:
@@ -116,8 +96,7 @@ class _Run:
     def finish(self) -> None:
         """Train in stretches. Each ends with a save, and then with an evaluation if one is due."""
         settings = self.settings
-        # Half of the cores learn, while the other half emulate and work out targets.
-        threads = max(1, (settings.threads or usable_cores()) // 2)
+        threads = threads_a_side(settings)
         games = None
         with closing(Monitor(self.folder / runs.EVENTS, settings, self.frames)) as monitor:
             while True:
@@ -128,9 +107,10 @@ class _Run:
                 if finished:
                     break
                 games = games or VectorGames(settings.rules(), settings.envs, self.rng, threads)
-                with signals_held() as signals, torch_threads(threads), denormals_flushed():
+                with signals_held() as signals:
                     self._train_stretch(games, monitor, signals)
-                    self._save(monitor)
+                    self._log_metrics(monitor, {})
+                    self._save()
                     if signals:
                         log.info("Saved %s. The same command resumes it.", self._describe())
         log.info("Finished %s.", self._describe())
@@ -139,10 +119,10 @@ class _Run:
         save_at = self.seconds + self.settings.save_period_seconds
         report_at = 0.0
         title = f"{self.settings.rules().title} {self.settings.agent}"
-        with ThreadPoolExecutor(1) as helper, Progress(title, self.progress) as bar:
+        with rounds(self.learner, games) as play_round, Progress(title, self.progress) as bar:
             while True:
                 before = self.frames
-                for score in play_round(self.learner, games, helper).scores.tolist():
+                for score in play_round().scores.tolist():
                     self.episodes.append(Score(self.frames, self.seconds, score))
                     monitor.log(self.frames, {"charts/episodic_return": score})
                 if self.seconds >= report_at:
@@ -179,7 +159,7 @@ class _Run:
             self.learner.network,
             settings.rules(),
             settings.agent,
-            schedules.discount(settings, self.frames),
+            settings.discount,
             self.frames,
             asdict(settings),
         )
@@ -216,8 +196,7 @@ class _Run:
         frames = format_count(self.frames)
         log.info("At %s frames: %.1f over %d games.", frames, result.mean, len(result.scores))
 
-    def _save(self, monitor: Monitor) -> None:
-        self._log_metrics(monitor, {})
+    def _save(self) -> None:
         agent = self._agent()
         episodes = torch.tensor(self.episodes, dtype=torch.float64).reshape(-1, len(Score._fields))
         facts = {"seconds": self.seconds, "rng": self.rng.bit_generator.state}
@@ -225,7 +204,7 @@ class _Run:
         self._publish(agent)
 
     def _publish(self, agent: Agent) -> None:
-        """Write the files for people. They follow from the saved state, so none runs ahead of it."""
+        """Write the files for people. They follow the saved state, and never run ahead of it."""
         save_agent(agent, self.folder / runs.LATEST)
         runs.write_scores(self.folder / runs.EPISODES, self.episodes)
 

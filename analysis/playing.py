@@ -1,0 +1,133 @@
+"""Making a recording: one agent plays, and every agent's streams and maps are kept."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from analysis.attribution import Action, ask, saliency
+from analysis.methods import find_method
+from analysis.recordings import Clip, Recording, Viewer, column
+from analysis.spool import CHUNK
+from repro.agents import EVALUATION_EPSILON, Agent, epsilon_greedy
+from repro.checkpoints import load_agent
+from repro.emulators import Emulator
+from repro.errors import UserError, require_at_least
+from repro.kernels import stack_channels_last, tuned
+from repro.progress import Progress
+
+AgentSource = Agent | str | Path
+
+
+class Moment(NamedTuple):
+    """One row of a recording, under the names of its arrays."""
+
+    screens: np.ndarray
+    observations: np.ndarray
+    ram: np.ndarray
+    lives: int
+    scores: float  # so far in this game
+    actions: int
+    rewards: float
+    ended: bool
+
+
+def play(agent: Agent, seed: int) -> Iterator[Moment]:
+    """Game after game, with the policy of an evaluation."""
+    rng = np.random.default_rng(seed)
+    emulator, network = Emulator(agent.game, rng), tuned(agent.network)
+    score = 0.0
+    while True:
+        state = (emulator.screen, emulator.observation, emulator.ram, emulator.lives, score)
+        streams = network(stack_channels_last(emulator.observation[None], agent.device))
+        action = int(epsilon_greedy(streams.advantage.cpu().numpy(), EVALUATION_EPSILON, rng)[0])
+        reward = emulator.step(action)
+        yield Moment(*state, action, reward, emulator.ended)
+        score += reward
+        if emulator.ended:
+            emulator.reset()
+            score = 0.0
+
+
+def record(
+    agents: AgentSource | Sequence[AgentSource],
+    steps: int = 450,
+    *,
+    start: int = 0,
+    seed: int = 0,
+    method: str | None = "jacobian",
+    action: Action = None,
+    versus: Action = None,
+    progress: bool = False,
+) -> Recording:
+    """Record `steps` steps, after `start` unrecorded ones. A new game follows one that ends.
+
+    The first agent plays, and the others are shown the same frames. With `method=None` no maps
+    are made.
+    """
+    require_at_least(1, steps=steps)
+    require_at_least(0, start=start)
+    if method is not None:
+        find_method(method)
+    loaded = load_agents(agents)
+    player = loaded[0]
+    question = ask(player, action, versus, seed)
+    names = dict(enumerate(player.action_names))
+    clip = Clip(
+        player.game.name,
+        list(player.action_names),
+        [Viewer(agent.name, agent.derived_streams) for agent in loaded],
+        steps,
+        list(Emulator(player.game, np.random.default_rng(0)).screen.shape),
+        start,
+        seed,
+        method,
+        *(None if index is None else names[index] for index in (question.action, question.versus)),
+    )
+    recording = Recording(clip)
+    recording.spool.create(clip.layout())
+    moments = play(player, seed)
+    with Progress("Recording", progress) as bar:
+        for skipped, _ in enumerate(islice(moments, start)):
+            bar.update(skipped / (start + steps))
+        for row in range(0, steps, CHUNK):
+            chunk = zip(*islice(moments, min(CHUNK, steps - row)), strict=True)
+            arrays = dict(zip(Moment._fields, map(np.array, chunk), strict=True))
+            for viewer, agent in enumerate(loaded):
+                seen = _view(agent, arrays["observations"], clip)
+                arrays |= {column(name, viewer): array for name, array in seen.items()}
+            for name, array in arrays.items():
+                recording.spool.write(name, row, array)
+            bar.update((start + row + CHUNK) / (start + steps))
+    return recording
+
+
+def load_agents(agents: AgentSource | Sequence[AgentSource], device: str = "auto") -> list[Agent]:
+    """One agent or several, all of one game."""
+    sources = [agents] if isinstance(agents, AgentSource) else agents
+    loaded = [load_agent(source, device) for source in sources]
+    if not loaded:
+        raise UserError("Name at least one agent. `dueling list` shows the shipped ones.")
+    first = loaded[0]
+    for other in loaded[1:]:
+        if other.game.name != first.game.name:
+            raise UserError(
+                f"{first.name} plays {first.game.title} and {other.name} plays "
+                f"{other.game.title}. Agents that share frames must be of one game."
+            )
+        if other.action_names != first.action_names:
+            raise UserError(f"{first.name} and {other.name} were trained on different action sets.")
+    return loaded
+
+
+def _view(agent: Agent, observations: np.ndarray, clip: Clip) -> dict[str, np.ndarray]:
+    streams = (part.cpu().numpy() for part in agent.streams(observations))
+    seen = dict(zip(("value_stream", "advantage_stream", "q"), streams, strict=True))
+    if clip.method is not None:
+        maps = saliency(
+            agent, observations, clip.method, action=clip.action, versus=clip.versus, seed=clip.seed
+        )
+        seen |= {name: getattr(maps, name) for name in clip.map_names()}
+    return seen

@@ -1,0 +1,139 @@
+"""Gathering runs for a comparison: their scores, and which of them are seeds of one recipe."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import repro
+from repro import runs
+from repro.errors import UserError
+from repro.run_folder import read_config
+from repro.runs import Score
+from repro.settings import make_settings
+
+WINDOW_GAMES, WINDOW_SHARE = 10, 0.05
+_IN_THE_NAME = ("game", "agent", "seed")
+
+
+@dataclass(frozen=True)
+class Result:
+    """One run, or one checkpoint without a curve."""
+
+    name: str
+    recipe: dict[str, Any]
+    episodes: list[Score]
+    evaluation: list[float]  # the games of its last evaluation, if any
+    evaluated_frames: int
+
+    def recent_score(self, axis: str, at: float) -> float:
+        """The mean training score up to `at` frames or seconds.
+
+        It covers the last 5% of that span, or the last 10 games if those are more.
+        """
+        places = [getattr(game, axis) for game in self.episodes]
+        first, end = np.searchsorted(places, [at * (1 - WINDOW_SHARE), at], side="right")
+        games = self.episodes[max(0, min(first, end - WINDOW_GAMES)) : end]
+        return float(np.mean([game.score for game in games])) if games else np.nan
+
+
+@dataclass(frozen=True)
+class Group:
+    """Runs that differ only in their seed."""
+
+    game: str
+    label: str
+    results: list[Result]
+
+    @property
+    def curves(self) -> list[Result]:
+        return [result for result in self.results if result.episodes]
+
+    def reach(self, axis: str) -> float:
+        """The frames or seconds that all its curves cover."""
+        return min((getattr(result.episodes[-1], axis) for result in self.curves), default=0)
+
+
+def gather(sources: Iterable[str | Path], progress: bool = False) -> list[Group]:
+    places = {place.resolve(): None for source in sources for place in _places(source)}
+    if not places:
+        raise UserError("Name at least one run folder or shipped agent.")
+    results = [_read_run(p) if p.is_dir() else _play_checkpoint(p, progress) for p in places]
+    by_game: dict[str, list[list[Result]]] = {}
+    for result in results:
+        families = by_game.setdefault(result.recipe["game"], [])
+        family = next((family for family in families if _belongs(result, family)), None)
+        if family is None:
+            families.append([result])
+        else:
+            family.append(result)
+    return [
+        Group(game, label, family)
+        for game, families in by_game.items()
+        for label, family in zip(_labels(families), families, strict=True)
+    ]
+
+
+def differences(recipes: Sequence[dict[str, Any]]) -> list[str]:
+    """The settings, other than game, agent and seed, that are not the same in all."""
+    names = [name for name in recipes[0] if name not in _IN_THE_NAME]
+    return [name for name in names if len({recipe[name] for recipe in recipes}) > 1]
+
+
+def _belongs(result: Result, family: list[Result]) -> bool:
+    """The same seed twice is one run seen twice, not two samples."""
+    seeds = [member.recipe["seed"] for member in family]
+    same_recipe = result.recipe | {"seed": seeds[0]} == family[0].recipe
+    return same_recipe and result.recipe["seed"] not in seeds
+
+
+def _labels(families: list[list[Result]]) -> list[str]:
+    """The agent, and as little more as tells two groups apart."""
+    labels = []
+    for first, *_ in families:
+        recipe = first.recipe
+        rivals = [f[0].recipe for f in families if f[0].recipe["agent"] == recipe["agent"]]
+        names = differences(rivals)
+        if "preset" in names:
+            names = ["preset", *differences([r for r in rivals if r["preset"] == recipe["preset"]])]
+        labels.append(", ".join([recipe["agent"], *(f"{name} {recipe[name]}" for name in names)]))
+    return [
+        f"{label} ({family[0].name})" if labels.count(label) > 1 else label
+        for label, family in zip(labels, families, strict=True)
+    ]
+
+
+def _places(source: str | Path) -> Iterator[Path]:
+    place = runs.locate(source)
+    if place.is_file():
+        yield place
+        return
+    found = [log.parent for log in sorted(place.rglob(runs.EPISODES))]
+    found = [folder for folder in found if (folder / runs.CONFIG).is_file()]
+    if not found:
+        raise UserError(f"{place} holds no run: one has a {runs.CONFIG} and an {runs.EPISODES}.")
+    yield from found
+
+
+def _read_run(folder: Path) -> Result:
+    scores, frames = [], 0
+    if (folder / runs.CARD).is_file():
+        evaluation = runs.read_json(folder / runs.CARD)["evaluation"]
+        scores, frames = evaluation["scores"], evaluation["frames_trained"]
+    elif (folder / runs.EVALUATIONS).is_file():
+        games = runs.read_scores(folder / runs.EVALUATIONS)
+        frames = games[-1].frames if games else 0
+        scores = [game.score for game in games if game.frames == frames]
+    recipe = make_settings(read_config(folder)).recipe()
+    return Result(folder.name, recipe, runs.read_scores(folder / runs.EPISODES), scores, frames)
+
+
+def _play_checkpoint(path: Path, progress: bool) -> Result:
+    agent = repro.load_agent(path)
+    recipe = make_settings(
+        {"game": agent.game.name, "agent": agent.kind, **agent.settings}
+    ).recipe()
+    scores = repro.evaluate(agent, progress=progress).scores
+    return Result(agent.name, recipe, [], scores, agent.frames)

@@ -1,0 +1,1 @@
+"""`make bench`: this toolkit and its peers, in turn, in one run."""

@@ -1,0 +1,30 @@
+"""What compressing the replay costs: training on Enduro with packed and with plain frames."""
+
+from unittest import mock
+
+import numpy as np
+
+from benchmarks.timing import race, ratio, report
+from benchmarks.training import ours, steady
+from repro.frame_store import FrameStore
+
+
+class _PlainFrames(FrameStore):
+    def __init__(self, rows: int) -> None:
+        self._plain: dict[int, np.ndarray] = {}
+
+    def put(self, row: int, frames: np.ndarray) -> None:
+        self._plain[row] = frames.copy()
+
+    def frame(self, row: int, env: int) -> np.ndarray:
+        return self._plain[row][env]
+
+
+def run(seconds: float) -> None:
+    settings = steady(game="enduro")
+    with mock.patch("repro.replay.FrameStore", _PlainFrames):
+        plain = ours(settings)
+    rates = race({"plain frames": plain, "LZ4 frames": ours(settings)}, seconds)
+    print("Training on Enduro, fast dueling")
+    for name, measured in rates.items():
+        report(name, measured, "steps/s", ratio(measured, rates["plain frames"]))

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+import torch
+from toys import random_agent
+
+import repro
+from repro import evaluation, runs
+from repro.emulators import Step
+from repro.scores import human_normalized
+
+
+def always(action, game, **rules):
+    agent = random_agent(game, "dqn", **rules)
+    with torch.no_grad():
+        agent.network.q.output.weight.zero_()
+        agent.network.q.output.bias.zero_()[action] = 1
+    return agent
+
+
+def test_a_policy_that_never_fires_stops_at_the_cap():
+    result = repro.evaluate(always(0, "breakout", max_episode_frames=400), 3, epsilon=0)
+    assert (result.scores, result.steps_played) == ([0, 0, 0], 3 * 100)
+
+
+def test_a_score_is_raw_and_covers_every_life():
+    # Each alien is worth 5 to 30 points. Standing still and firing, the three lives earn this.
+    result = repro.evaluate(always(1, "space_invaders", max_noops=0), 1, epsilon=0)
+    assert result.scores == [285]
+
+
+def test_short_games_are_not_favoured(agent, monkeypatch):
+    lengths = iter([1, 9] * 8)
+
+    class Timed:
+        """Each emulator's games all last as many steps as they score."""
+
+        observations = np.zeros((1, 4, 84, 84), np.uint8)
+
+        def __init__(self, *_):
+            self.length, self.steps = next(lengths), 0
+
+        def send(self, _):
+            self.steps += 1
+
+        def receive(self):
+            return Step(*[None] * 4, np.array([self.length] * (self.steps % self.length == 0)))
+
+    monkeypatch.setattr(evaluation, "VectorGames", Timed)
+    assert sorted(repro.evaluate(agent, 32, threads=1).scores) == [1] * 16 + [9] * 16
+
+
+def test_the_seed_fixes_the_games():
+    agent = random_agent("ms_pacman", max_episode_frames=800)
+    first, again, other = (repro.evaluate(agent, 3, seed=s, epsilon=1).scores for s in (0, 0, 1))
+    assert first == again != other
+
+
+def test_human_normalised_scores():
+    assert human_normalized("pong", -20.7) == 0
+    assert human_normalized("enduro", 2258.2) == pytest.approx(2258.2 / 860.5)
+    assert human_normalized("tetris", 5) is None
+
+
+@pytest.mark.parametrize("name", repro.shipped_agents())
+def test_shipped_agents_match_their_cards(name):
+    agent = repro.load_agent(name)
+    card = runs.read_json(repro.shipped_agents()[name] / runs.CARD)
+    assert name == f"{agent.game.name}-{agent.kind}"
+    assert card["evaluation"]["frames_trained"] == agent.frames
+    assert len(card["evaluation"]["scores"]) == 30
+
+
+def test_pong_dueling_wins():
+    assert repro.evaluate("pong-dueling", 4).mean >= 15

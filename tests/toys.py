@@ -1,0 +1,85 @@
+"""Small agents, runs and games that the tests share."""
+
+import numpy as np
+import torch
+
+from repro.agents import Agent
+from repro.emulators import Step, action_names
+from repro.games import Game
+from repro.networks import Architecture, build_network, initialise
+
+# A run that learns within its first few hundred frames.
+TINY = {
+    "envs": 2,
+    "stream_width": 16,
+    "batch_size": 4,
+    "update_period_frames": 16,
+    "target_period_frames": 64,
+    "learning_starts_frames": 160,
+    "epsilon_decay_frames": 400,
+    "replay_capacity": 2000,
+    "max_episode_frames": 200,
+    "eval_episodes": 0,
+    "threads": 1,
+    "device": "cpu",
+}
+
+
+def flags(settings):
+    return [
+        w for name, value in settings.items() for w in (f"--{name.replace('_', '-')}", str(value))
+    ]
+
+
+def random_agent(game="pong", kind="dueling", seed=0, aggregator="mean", **rules):
+    played = Game(game, **rules)
+    architecture = Architecture(len(action_names(played)), kind == "dueling", aggregator, 32)
+    network = build_network(architecture)
+    generator = torch.Generator().manual_seed(seed)
+    initialise(network, "he", generator)
+    with torch.no_grad():
+        for name, weight in network.named_parameters():
+            if name.endswith("bias") or "output" in name:
+                weight.normal_(std=0.2, generator=generator)
+    network.encoder.conv1.mean.fill_(60)
+    network.encoder.conv1.scale.fill_(1 / 64)
+    return Agent(network, played, kind)
+
+
+def same_weights(first, second):
+    a, b = first.state_dict(), second.state_dict()
+    return a.keys() == b.keys() and all(torch.equal(a[name], b[name]) for name in a)
+
+
+class CueGames:
+    """A square shows on the left or the right, and action 1 or 2 must match it.
+
+    The reward comes one step later, in a state that shows only whether the answer was right. So
+    the answer can be learned only through the return, and its true Q is exactly γ or 0.
+    """
+
+    action_count = 3
+
+    def __init__(self, count, rng):
+        self._rng = rng
+        self._states = rng.integers(2, size=count)  # 0, 1: a cue. 2: right. 3: wrong
+        self.observations = self.cues(self._states)
+
+    @staticmethod
+    def cues(states):
+        stacks = np.zeros((len(states), 4, 84, 84), np.uint8)
+        for stack, state in zip(stacks, states, strict=True):
+            y, x = divmod(state, 2)
+            stack[-1, 42 * y : 42 * y + 42, 42 * x : 42 * x + 42] = 255
+        return stacks
+
+    def step(self, actions):
+        states, before = self._states, self.observations
+        over = states >= 2
+        rewards = (states == 2).astype(np.int32)
+        answered = np.where(actions == states + 1, 2, 3)
+        self._states = np.where(over, self._rng.integers(2, size=len(states)), answered)
+        self.observations = self.cues(self._states)
+        self.observations[~over, -2] = before[~over, -1]
+        never = np.zeros_like(over)
+        return Step(rewards, never, over, never, rewards[over].astype(float))
