@@ -1,6 +1,8 @@
+from .attention_study import attention as attention
 from .attribution import Maps as Maps
 from .attribution import saliency as saliency
 from .comparison import compare as compare
+from .figures import figure as figure
 from .methods import METHODS as METHODS
 from .playing import record as record
 from .recordings import Recording as Recording

@@ -75,6 +75,66 @@ def render(
     print(analysis.render(recording, out, palette=palette, progress=True))
 
 
+def figure(
+    agent: Annotated[str, tyro.conf.arg(metavar="AGENT")],
+    /,
+    out: Path,
+    method: MethodName = "jacobian",
+    at: tuple[Count, ...] = (),
+    steps: Count = 700,
+    seed: int = 0,
+    action: str | None = None,
+    versus: str | None = None,
+    palette: PaletteName = "red",
+    snapshots: bool = False,
+    device: str = "auto",
+) -> None:
+    """Draw the lecture notes' figure: two moments, value beside advantage.
+
+    Args:
+        agent: A shipped name, a checkpoint file or a run folder.
+        out: A .png or .pdf.
+        method: How the maps are made.
+        at: Your own steps, counted as in a video with the same seed.
+        steps: Steps of play to choose the moments from.
+        seed: Fixes the game.
+        action: Explain this action, such as LEFT, instead of the greedy one.
+        versus: Explain why that action rather than this one.
+        palette: red on grey; the paper's own channels; or yellow on dark grey.
+        snapshots: Show one moment across the snapshots of a run folder.
+        device: A torch device. auto: CUDA where present.
+    """
+    print(analysis.figure(**locals(), progress=True))
+
+
+def attention(
+    agents: Agents,
+    /,
+    out: Path,
+    games: Count = 5,
+    method: MethodName = "jacobian",
+    every: Count = 4,
+    seed: int = 0,
+    device: str = "auto",
+) -> None:
+    """Measure where each stream looks in Enduro, against the distance to the nearest car.
+
+    Args:
+        agents: Enduro agents. Each plays its own games.
+        out: A folder for attention.png and attention.csv.
+        games: Whole games for each agent.
+        method: How the maps are made.
+        every: Make a map at one step in this many.
+        seed: Fixes the games.
+        device: A torch device. auto: CUDA where present.
+    """
+    loaded = [repro.load_agent(agent, device) for agent in agents]
+    path = analysis.attention(
+        loaded, out, games=games, method=method, every=every, seed=seed, progress=True
+    )
+    print(path)
+
+
 def compare(
     sources: Annotated[list[str], tyro.conf.arg(metavar="PATH_OR_AGENT [...]")], /, out: Path
 ) -> None:
@@ -90,5 +150,7 @@ def compare(
 COMMANDS: dict[str, Callable[..., Any]] = {
     "saliency": saliency,
     "render": render,
+    "figure": figure,
+    "attention": attention,
     "compare": compare,
 }

@@ -30,7 +30,7 @@ def write_mp4(frames: Iterator[np.ndarray], path: Path) -> None:
         codec.thread_type = "FRAME"
 
         def encode(frame: np.ndarray) -> None:
-            planes = cv2.cvtColor(frame, cv2.COLOR_RGB2YUV_I420)
+            planes: Any = cv2.cvtColor(frame, cv2.COLOR_RGB2YUV_I420)
             container.mux(stream.encode(av.VideoFrame.from_numpy_buffer(planes, "yuv420p")))
 
         # One frame is encoded while the next is drawn.

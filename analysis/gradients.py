@@ -36,7 +36,7 @@ def _pixel_magnitudes(conv: InputConv, gradient: Tensor) -> Tensor:
     Four input channels fill a quarter of a vector register. Seen as 21x21 blocks of 4x4 pixels,
     the same layer is a 2x2 convolution on 64 channels, which is several times faster.
     """
-    weight = (conv.weight * conv.scale).reshape(32, 4, 2, 4, 2, 4)  # out, frame, 2 x (block, pixel)
+    weight = conv.filters().reshape(32, 4, 2, 4, 2, 4)  # out, frame, 2 x (block, pixel)
     weight = weight.permute(0, 1, 3, 5, 2, 4).reshape(32, 64, 2, 2)
     blocks = F.conv_transpose2d(gradient, weight).abs_().permute(0, 2, 3, 1)
     summed = blocks.reshape(-1, 21, 21, 4, 16).sum(dim=3)

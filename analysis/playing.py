@@ -51,6 +51,13 @@ def play(agent: Agent, seed: int) -> Iterator[Moment]:
             score = 0.0
 
 
+def one_game(agent: Agent, seed: int) -> Iterator[Moment]:
+    for moment in play(agent, seed):
+        yield moment
+        if moment.ended:
+            return
+
+
 def record(
     agents: AgentSource | Sequence[AgentSource],
     steps: int = 450,

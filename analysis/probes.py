@@ -17,7 +17,7 @@ class Prober:
     def __init__(self, network: Network, profiles: Tensor) -> None:
         self._network = tuned(network)
         conv = self._network.encoder.conv1
-        self._weight = (conv.weight * conv.scale).permute(2, 3, 1, 0).contiguous()  # u v frame out
+        self._weight = conv.filters().permute(2, 3, 1, 0).contiguous()  # u v frame out
         self._windows = profiles.to(conv.weight.device).unfold(1, 8, 4)  # probe, cell, tap
 
     def __call__(self, frames: Tensor, altered: Tensor) -> tuple[Streams, Streams]:

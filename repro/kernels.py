@@ -1,7 +1,8 @@
 """The tuned path's tricks, kept apart from the equations. None changes what is computed."""
 
 import copy
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -13,6 +14,8 @@ from torch import Tensor, nn
 from repro.games import SIDE, STACK
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
+
+log = logging.getLogger(__name__)
 
 
 def keep_freed_memory() -> None:
@@ -32,6 +35,25 @@ def denormals_flushed() -> Iterator[None]:
         yield
     finally:
         torch.set_flush_denormal(False)
+
+
+def compiled(function: Callable[..., None]) -> Callable[..., None]:
+    """`function` fused by torch.compile, or as it is on a machine that cannot compile."""
+    from torch._dynamo.exc import BackendCompilerFailed
+
+    log.info("Compiling the optimiser at its first step, which can take half a minute.")
+    chosen: Callable[..., None] = torch.compile(function, dynamic=False)
+
+    def call(*arguments: Any) -> None:
+        nonlocal chosen
+        try:
+            chosen(*arguments)
+        except BackendCompilerFailed:  # raised before any of the function has run
+            log.info("No working C++ compiler: training is a bit slower.")
+            chosen = function
+            chosen(*arguments)
+
+    return call
 
 
 def stack_channels_last(

@@ -60,6 +60,7 @@ class Architecture:
     aggregator: Aggregator = "mean"
     stream_width: int = 512
     shared_bias: bool = False
+    zero_sum_filters: bool = False
 
     def __post_init__(self) -> None:
         if not (
@@ -76,8 +77,9 @@ class InputConv(nn.Conv2d):
     mean: Tensor
     scale: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, zero_sum: bool = False) -> None:
         super().__init__(STACK, 32, kernel_size=8, stride=4)
+        self.zero_sum = zero_sum
         self.register_buffer("mean", torch.zeros(1, *OBSERVATION_SHAPE))
         self.register_buffer("scale", torch.tensor(1 / 255))
 
@@ -88,19 +90,27 @@ class InputConv(nn.Conv2d):
         self.mean.copy_(mean.expand_as(self.mean))
         self.scale.fill_(1 / max(16.0, 2 * float((frames - mean).std())))
 
+    def filters(self) -> Tensor:
+        """The weights that meet the pixels. Scaling them is cheaper than scaling a batch.
+
+        Filters that sum to zero do not answer to a change of background, such as Enduro's snow,
+        which would otherwise swamp the small things that matter.
+        """
+        level = self.weight.mean(dim=(1, 2, 3), keepdim=True) if self.zero_sum else 0
+        return (self.weight - level) * self.scale
+
     def forward(self, frames: Tensor) -> Tensor:
-        # Scaling 8k weights is the same as scaling every pixel of the batch, and far cheaper.
         dtype = self.weight.dtype
         centred = frames.to(dtype, copy=True).sub_(self.mean.to(dtype))
-        return self._conv_forward(centred, self.weight * self.scale, self.bias)
+        return self._conv_forward(centred, self.filters(), self.bias)
 
 
 class Encoder(nn.Module):
     """θ: frames [B, 4, 84, 84] -> features [B, 3136], in row, column, channel order."""
 
-    def __init__(self) -> None:
+    def __init__(self, zero_sum_filters: bool) -> None:
         super().__init__()
-        self.conv1, self.relu1 = InputConv(), nn.ReLU()
+        self.conv1, self.relu1 = InputConv(zero_sum_filters), nn.ReLU()
         self.conv2, self.relu2 = nn.Conv2d(32, 64, kernel_size=4, stride=2), nn.ReLU()
         self.conv3, self.relu3 = nn.Conv2d(64, 64, kernel_size=3), nn.ReLU()
 
@@ -133,7 +143,7 @@ class Network(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
-        self.encoder = Encoder()
+        self.encoder = Encoder(architecture.zero_sum_filters)
 
     def heads(self, features: Tensor) -> Streams:
         raise NotImplementedError

@@ -1,123 +1,91 @@
-"""The paper's RMSProp, and master weights for training in a lower precision."""
+"""The update rules. Each changes the weights and its own moments in place."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.optim.adamw import adamw
 
-from repro.kernels import tuned
-from repro.networks import Network
-from repro.settings import Settings
+RMSPROP_DECAY = 0.95
+
+Moments = dict[str, list[Tensor]]  # by name, one tensor for each weight
 
 
-class CentredRMSProp(torch.optim.Optimizer):
-    """DeepMind's RMSProp: step = lr g / sqrt(E[g²] - E[g]² + ε).
+class Optimizer(NamedTuple):
+    start: Callable[[list[Tensor], float], Moments]  # (weights, ε)
+    step: Callable[[list[Tensor], list[Tensor], Moments, Tensor, float, float], None]
 
-    `torch.optim.RMSprop` adds ε outside the root, which is another optimiser at any ε.
+
+def rmsprop_start(weights: list[Tensor], epsilon: float) -> Moments:
+    return {
+        "mean": [torch.zeros_like(weight) for weight in weights],
+        "variance": [torch.full_like(weight, epsilon) for weight in weights],
+    }
+
+
+def rmsprop_step(
+    weights: list[Tensor], gradients: list[Tensor], moments: Moments, lr: Tensor, epsilon: float, weight_decay: float
+) -> None:
+    """DeepMind's centred RMSProp: step = lr g / sqrt(E[g²] - E[g]² + ε).
+
+    `variance` is all that stands under the root. Welford's recurrence gives it exactly, and
+    rounding cannot take it below ε. `torch.optim.RMSprop` adds ε outside the root, which is
+    another optimiser at any ε.
     """
-
-    def __init__(
-        self,
-        parameters: Iterable[Tensor],
-        lr: float,
-        eps: float,
-        weight_decay: float = 0.0,
-        decay: float = 0.95,
-    ) -> None:
-        defaults = {"lr": lr, "eps": eps, "weight_decay": weight_decay, "decay": decay}
-        super().__init__(parameters, defaults)
-
-    @torch.no_grad()
-    def step(self) -> None:  # type: ignore[override]
-        for group in self.param_groups:
-            decay, lr = group["decay"], group["lr"]
-            eps = torch.tensor(group["eps"])
-            for weight in group["params"]:
-                state = self.state[weight]
-                if not state:
-                    state["mean"] = torch.zeros_like(weight)
-                    state["variance"] = torch.full_like(weight, group["eps"])
-                # `variance` is all that stands under the root. Welford's recurrence gives it in
-                # fewer passes than two moments do, and rounding cannot take it below ε.
-                work = weight.grad - state["mean"]
-                state["mean"].add_(work, alpha=1 - decay)
-                torch.addcmul(eps, work, work, value=decay, out=work)
-                state["variance"].lerp_(work, 1 - decay)
-                if group["weight_decay"]:
-                    weight.mul_(1 - lr * group["weight_decay"])
-                weight.addcmul_(weight.grad, torch.rsqrt(state["variance"], out=work), value=-lr)
+    rows = zip(weights, gradients, moments["mean"], moments["variance"], strict=True)
+    for weight, gradient, mean, variance in rows:
+        surprise = gradient - mean
+        mean.add_(surprise, alpha=1 - RMSPROP_DECAY)
+        variance.lerp_(surprise.square_().mul_(RMSPROP_DECAY).add_(epsilon), 1 - RMSPROP_DECAY)
+        if weight_decay:
+            weight.mul_(1 - lr * weight_decay)
+        weight.sub_(variance.rsqrt().mul_(gradient).mul_(lr))
 
 
-class Weights:
-    """A network in training: float32 `master` weights, and the `online` copy that computes."""
-
-    def __init__(self, master: Network, dtype: torch.dtype, settings: Settings) -> None:
-        self.master = master
-        self.online = tuned(master, dtype).requires_grad_(True)
-        self._max_norm = settings.max_gradient_norm
-        self._master, self._online = list(master.parameters()), list(self.online.parameters())
-        self._gradients = [torch.zeros_like(weight) for weight in self._master]
-        for weight, gradient in zip(self._master, self._gradients, strict=True):
-            weight.grad = gradient
-        options: dict[str, Any] = {
-            "lr": settings.learning_rate,
-            "eps": settings.optimizer_epsilon,
-            "weight_decay": settings.weight_decay,
-        }
-        self._optimizer = (
-            CentredRMSProp(self._master, **options)
-            if settings.optimizer == "rmsprop"
-            else torch.optim.AdamW(self._master, fused=True, **options)
-        )
-
-    def descend(self, loss: Tensor, learning_rate: float) -> None:
-        """One optimiser step on a loss that `online` computed."""
-        _copy(self._gradients, torch.autograd.grad(loss, self._online))
-        if self._max_norm:
-            nn.utils.clip_grad_norm_(self._master, self._max_norm)
-        self._optimizer.param_groups[0]["lr"] = learning_rate
-        self._optimizer.step()
-        _copy(self._online, self._master)
-
-    def copy_to(self, network: Network) -> None:
-        _copy(list(network.parameters()), self._online)
-
-    def state(self) -> dict[str, Tensor]:
-        moments = {
-            f"optimizer.{index}.{name}": tensor
-            for index, state in self._optimizer.state_dict()["state"].items()
-            for name, tensor in state.items()
-        }
-        return {**prefixed("master", self.master.state_dict()), **moments}
-
-    def restore(self, tensors: dict[str, Tensor]) -> None:
-        self.master.load_state_dict(under("master", tensors))
-        self.online.load_state_dict(self.master.state_dict())
-        state = {
-            # Files hold plain layouts, and a fused step reads each moment in its weight's layout.
-            index: {
-                name: torch.empty_like(weight).copy_(tensor) if tensor.dim() else tensor
-                for name, tensor in saved.items()
-            }
-            for index, weight in enumerate(self._master)
-            if (saved := under(f"optimizer.{index}", tensors))
-        }
-        self._optimizer.load_state_dict({**self._optimizer.state_dict(), "state": state})
+def adam_start(weights: list[Tensor], epsilon: float) -> Moments:
+    return {
+        "mean": [torch.zeros_like(weight) for weight in weights],
+        "square": [torch.zeros_like(weight) for weight in weights],
+        "step": [weight.new_zeros(()) for weight in weights],
+    }
 
 
-def prefixed(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {f"{prefix}.{name}": tensor for name, tensor in tensors.items()}
+def adam_step(
+    weights: list[Tensor],
+    gradients: list[Tensor],
+    moments: Moments,
+    lr: Tensor,
+    epsilon: float,
+    weight_decay: float,
+) -> None:
+    """torch's fused AdamW."""
+    adamw(
+        weights,
+        gradients,
+        moments["mean"],
+        moments["square"],
+        [],
+        moments["step"],
+        fused=True,
+        amsgrad=False,
+        beta1=0.9,
+        beta2=0.999,
+        lr=float(lr),
+        weight_decay=weight_decay,
+        eps=epsilon,
+        maximize=False,
+    )
 
 
-def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    """The inverse of `prefixed`."""
-    start = f"{prefix}."
-    return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}
+def clipped(gradients: list[Tensor], max_norm: float) -> list[Tensor]:
+    """Scaled down together, if need be, to a norm of `max_norm`."""
+    norm = torch.stack([torch.linalg.vector_norm(gradient) for gradient in gradients]).norm()
+    factor = max_norm / norm.clamp(min=max_norm)
+    return [gradient * factor for gradient in gradients]
 
 
-@torch.no_grad()
-def _copy(targets: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
-    for target, source in zip(targets, sources, strict=True):
-        if target.data_ptr() != source.data_ptr():
-            target.copy_(source)
+OPTIMIZERS = {
+    "rmsprop": Optimizer(rmsprop_start, rmsprop_step),
+    "adam": Optimizer(adam_start, adam_step),
+}

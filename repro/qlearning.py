@@ -10,12 +10,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from repro import schedules
-from repro.agents import epsilon_greedy
 from repro.emulators import Step
+from repro.exploration import Explorer
 from repro.hardware import choose_device, choose_dtype
 from repro.kernels import stack_channels_last
 from repro.networks import Architecture, Network, build_network, initialise
-from repro.optimizers import Weights, prefixed, under
+from repro.weights import Weights, prefixed, under
 from repro.replay import Batch, Replay
 from repro.returns import double_q_target, of_action, q_target
 from repro.settings import Settings
@@ -50,6 +50,7 @@ class QLearner:
                 aggregator=settings.aggregator,
                 stream_width=settings.stream_width,
                 shared_bias=settings.shared_bias,
+                zero_sum_filters=settings.zero_sum_filters,
             )
         )
         generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
@@ -60,6 +61,7 @@ class QLearner:
         self.actor = copy.deepcopy(self.target)
         self.average = copy.deepcopy(network) if settings.average_frames else network
         self.replay = Replay(settings.replay_capacity, settings.envs)
+        self._explorer = Explorer(settings.envs, action_count, settings.longest_random_steps)
         self.updates = 0
         self._learning_rate = settings.learning_rate
         self._ready: list[Prepared] = []
@@ -78,12 +80,11 @@ class QLearner:
         return self.average
 
     def act(self, observations: np.ndarray) -> np.ndarray:
-        epsilon = schedules.epsilon(self.settings, self.frames)
-        if epsilon == 1:
-            action_count = self.network.architecture.action_count
-            return self.rng.integers(action_count, size=len(observations))
+        random = self._explorer.actions(schedules.epsilon(self.settings, self.frames), self.rng)
+        if random.min() >= 0:
+            return random
         q = self.actor(stack_channels_last(observations, self.device)).q
-        return epsilon_greedy(q.cpu().numpy(), epsilon, self.rng)
+        return np.where(random >= 0, random, q.argmax(dim=-1).cpu().numpy())
 
     def learn(self) -> None:
         for prepared in self._ready:

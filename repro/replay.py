@@ -44,7 +44,9 @@ class Replay:
         self.rows_added = 0
         self.frames = FrameStore(self.capacity_rows)
         shape = (self.capacity_rows, envs)
-        self._columns = {name: np.zeros(shape, dtype) for name, dtype in _COLUMNS.items()}
+        self._columns: dict[str, np.ndarray] = {
+            name: np.zeros(shape, dtype) for name, dtype in _COLUMNS.items()
+        }
 
     @property
     def held_rows(self) -> range:

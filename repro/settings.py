@@ -54,6 +54,7 @@ class Settings:
     centre_inputs: bool = _setting(
         True, "Subtract the mean frame of the first random play, instead of dividing by 255."
     )
+    zero_sum_filters: bool = _setting(True, "Make each filter of the first layer sum to zero.")
     initialisation: Literal["he", "uniform"] = _setting("he", "How the first weights are drawn.")
     rescale_gradient: bool = _setting(
         False, "Scale the two streams' gradient by 1/√2 where it enters the encoder."
@@ -95,11 +96,20 @@ class Settings:
     epsilon_decay_frames: int = _setting(
         180_000, "Frames, from the start of learning, over which it falls from 1.", 1
     )
+    longest_random_steps: int = _setting(
+        100,
+        "A random action is held for a heavy-tailed number of steps, up to this many.",
+        1,
+        10**6,
+    )
     envs: int = _setting(32, "Games played side by side.", 1, 1024)
 
     device: str = _setting("auto", "A torch device. auto: CUDA where present.", free=True)
     precision: Literal["auto", "bfloat16", "float32"] = _setting(
         "auto", "auto: bfloat16 on a processor that has it, else float32.", free=True
+    )
+    compile: bool = _setting(
+        True, "Fuse RMSProp with torch.compile, on a CPU that has a C++ compiler.", free=True
     )
     threads: int | None = _setting(None, "Cores to use. Default: all.", 1, 1024, free=True)
     save_period_seconds: float = _setting(240.0, "Time between saves.", 1e-3, free=True)
@@ -156,6 +166,7 @@ class Settings:
 PAPER: dict[str, Any] = {
     "frames": 200_000_000,
     "centre_inputs": False,
+    "zero_sum_filters": False,
     "initialisation": "uniform",
     "rescale_gradient": True,
     "recency": 0.0,
@@ -177,6 +188,7 @@ PAPER: dict[str, Any] = {
     "learning_starts_frames": 200_000,
     "final_epsilon": 0.01,
     "epsilon_decay_frames": 4_000_000,
+    "longest_random_steps": 1,
     "envs": 16,
     "eval_period_frames": 1_000_000,
     "eval_episodes": 10,

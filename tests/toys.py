@@ -22,13 +22,16 @@ TINY = {
     "eval_episodes": 0,
     "threads": 1,
     "device": "cpu",
+    "compile": False,
 }
 
 
 def flags(settings):
-    return [
-        w for name, value in settings.items() for w in (f"--{name.replace('_', '-')}", str(value))
-    ]
+    words = []
+    for name, value in settings.items():
+        flag = name.replace("_", "-")
+        words += [f"--no-{flag}"] if value is False else [f"--{flag}", str(value)]
+    return words
 
 
 def random_agent(game="pong", kind="dueling", seed=0, aggregator="mean", **rules):

@@ -1,0 +1,35 @@
+"""Where Enduro's cars are, from its RAM, and the parts of its screen."""
+
+import cv2
+import numpy as np
+
+from repro.games import SIDE
+
+SLOTS = 7
+NO_CAR = SLOTS
+JUST_AHEAD = 1
+FAR_OFF = 4
+_FIRST_SLOT_BYTE = 27
+
+# Rows and columns of the 210x160 screen. The road bends across the whole width.
+REGIONS = {
+    "horizon": np.s_[42:62, 8:],
+    "road": np.s_[62:155, 8:],
+    "score": np.s_[161:191, 48:112],
+}
+
+
+def nearest_car(ram: np.ndarray) -> np.ndarray:
+    """For RAM [T, 128], the nearest car's slot: 0 beside the player, 6 at the horizon, 7 none."""
+    taken = ram[:, _FIRST_SLOT_BYTE : _FIRST_SLOT_BYTE + SLOTS] != 0
+    return np.where(taken.any(axis=1), taken.argmax(axis=1), NO_CAR)
+
+
+def region_masks() -> np.ndarray:
+    """[regions, 84, 84]: the share of each observed pixel that lies in each region."""
+    masks = np.zeros((len(REGIONS), 210, 160), np.float32)
+    for mask, region in zip(masks, REGIONS.values(), strict=True):
+        mask[region] = 1
+    return np.array(
+        [cv2.resize(mask, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for mask in masks]
+    )

@@ -1,0 +1,60 @@
+"""Choosing the moments of a figure. No rule here looks at a map."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from analysis import enduro
+from analysis.recordings import Recording
+from repro.errors import UserError
+
+# In Enduro the player is still gathering speed for about this long.
+WARM_UP_STEPS = 150
+_LOW_GAP, _HIGH_GAP = 0.1, 0.98
+
+
+class Choice(NamedTuple):
+    step: int
+    title: str
+
+
+def choose_moments(recording: Recording) -> tuple[list[Choice], str]:
+    """A calm moment and a pressing one, and the rule that chose them."""
+    if recording.clip.game == "enduro":
+        return by_nearest_car(enduro.nearest_car(recording["ram"]))
+    return by_action_gap(action_gaps(recording["advantage_stream"]))
+
+
+def action_gaps(advantages: np.ndarray) -> np.ndarray:
+    """The best action's lead over the second best. [T, actions] -> [T]."""
+    second, best = np.sort(advantages, axis=1)[:, -2:].T
+    return best - second
+
+
+def by_nearest_car(slots: np.ndarray) -> tuple[list[Choice], str]:
+    # All four frames of the observation must show the same situation.
+    recent = np.lib.stride_tricks.sliding_window_view(np.pad(slots, (3, 0)), 4)
+    far = (recent.min(axis=1) >= enduro.FAR_OFF) & (slots == enduro.FAR_OFF)
+    near = (recent.min(axis=1) >= enduro.JUST_AHEAD) & (slots == enduro.JUST_AHEAD)
+    near &= recent[:, 0] == enduro.JUST_AHEAD
+    choices = []
+    for title, fits in (("Cars far off", far), ("A car just ahead", near)):
+        steps = np.flatnonzero(fits[WARM_UP_STEPS:])
+        if not len(steps):
+            raise UserError(
+                f"No step from {WARM_UP_STEPS} to {len(slots)} shows {title.lower()}. "
+                "Raise --steps, or choose the steps with --at."
+            )
+        choices.append(Choice(WARM_UP_STEPS + int(steps[0]), title))
+    rule = (
+        f"The first steps after {WARM_UP_STEPS} with the nearest car in slot {enduro.FAR_OFF} and "
+        f"in slot {enduro.JUST_AHEAD} (0 is beside the player, 6 the horizon)."
+    )
+    return choices, rule
+
+
+def by_action_gap(gaps: np.ndarray) -> tuple[list[Choice], str]:
+    order = np.argsort(gaps, kind="stable")
+    low, high = (int(order[round(share * (len(order) - 1))]) for share in (_LOW_GAP, _HIGH_GAP))
+    rule = f"The steps at percentiles {100 * _LOW_GAP:.0f} and {100 * _HIGH_GAP:.0f} of the action gap."
+    return [Choice(low, "Low action gap"), Choice(high, "High action gap")], rule
