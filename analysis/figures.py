@@ -82,9 +82,9 @@ def figure(
     asked = " rather than ".join(filter(None, [clip.action or "the greedy action", clip.versus]))
     derived = " V = mean Q and A = Q − mean Q are derived." if player.derived_streams else ""
     caption = (
-        f"{player.name}, seed {seed}. {colours.colour_name}: {chosen.caption} saliency; the advantage "
-        f"is that of {asked}. Each stream of an agent has one scale for {length:,} steps of play."
-        f"{derived} {rule}"
+        f"{player.name}, seed {seed}. {colours.colour_name}: {chosen.caption} saliency; the "
+        f"advantage is that of {asked}. Each stream of an agent has one scale for {length:,} steps "
+        f"of play.{derived} {rule}"
     )
     _add_caption(drawn, caption)
     save_figure(drawn, out, dpi=200)

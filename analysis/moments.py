@@ -32,11 +32,11 @@ def action_gaps(advantages: np.ndarray) -> np.ndarray:
 
 
 def by_nearest_car(slots: np.ndarray) -> tuple[list[Choice], str]:
-    # All four frames of the observation must show the same situation.
-    recent = np.lib.stride_tricks.sliding_window_view(np.pad(slots, (3, 0)), 4)
-    far = (recent.min(axis=1) >= enduro.FAR_OFF) & (slots == enduro.FAR_OFF)
-    near = (recent.min(axis=1) >= enduro.JUST_AHEAD) & (slots == enduro.JUST_AHEAD)
-    near &= recent[:, 0] == enduro.JUST_AHEAD
+    # No frame of the observation may show a nearer car.
+    nearest = np.lib.stride_tricks.sliding_window_view(np.pad(slots, (3, 0)), 4).min(axis=1)
+    far = (nearest == enduro.FAR_OFF) & (slots == enduro.FAR_OFF)
+    draws_level = np.append(slots[1:] == 0, False)
+    near = (nearest == enduro.JUST_AHEAD) & (slots == enduro.JUST_AHEAD) & draws_level
     choices = []
     for title, fits in (("Cars far off", far), ("A car just ahead", near)):
         steps = np.flatnonzero(fits[WARM_UP_STEPS:])
@@ -47,8 +47,8 @@ def by_nearest_car(slots: np.ndarray) -> tuple[list[Choice], str]:
             )
         choices.append(Choice(WARM_UP_STEPS + int(steps[0]), title))
     rule = (
-        f"The first steps after {WARM_UP_STEPS} with the nearest car in slot {enduro.FAR_OFF} and "
-        f"in slot {enduro.JUST_AHEAD} (0 is beside the player, 6 the horizon)."
+        f"The first step after {WARM_UP_STEPS} with the nearest car in slot {enduro.FAR_OFF} (0 is "
+        "beside the player, 6 the horizon), and the first that is a car's last before slot 0."
     )
     return choices, rule
 
@@ -56,5 +56,5 @@ def by_nearest_car(slots: np.ndarray) -> tuple[list[Choice], str]:
 def by_action_gap(gaps: np.ndarray) -> tuple[list[Choice], str]:
     order = np.argsort(gaps, kind="stable")
     low, high = (int(order[round(share * (len(order) - 1))]) for share in (_LOW_GAP, _HIGH_GAP))
-    rule = f"The steps at percentiles {100 * _LOW_GAP:.0f} and {100 * _HIGH_GAP:.0f} of the action gap."
+    rule = f"The steps at quantiles {_LOW_GAP} and {_HIGH_GAP} of the action gap."
     return [Choice(low, "Low action gap"), Choice(high, "High action gap")], rule

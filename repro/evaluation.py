@@ -10,8 +10,10 @@ import numpy as np
 
 from repro.agents import EVALUATION_EPSILON, Agent, epsilon_greedy
 from repro.checkpoints import load_agent
+from repro.counts import format_count
 from repro.emulators import VectorGames
 from repro.errors import UserError, require_at_least
+from repro.games import FRAMES_PER_STEP
 from repro.hardware import choose_dtype, torch_threads, usable_cores
 from repro.kernels import stack_channels_last, tuned
 from repro.progress import Progress
@@ -100,7 +102,8 @@ def evaluate(
         try:
             while wait(jobs, timeout=0.25).not_done:
                 done = sum(len(lane.scores) for lane in lanes)
-                bar.update(done / episodes, f"{done} of {episodes} games")
+                frames = format_count(FRAMES_PER_STEP * sum(lane.steps for lane in lanes))
+                bar.update(done / episodes, f"{done} of {episodes} games, {frames} frames")
         finally:
             stop.set()
         for job in jobs:

@@ -25,7 +25,12 @@ def rmsprop_start(weights: list[Tensor], epsilon: float) -> Moments:
 
 
 def rmsprop_step(
-    weights: list[Tensor], gradients: list[Tensor], moments: Moments, lr: Tensor, epsilon: float, weight_decay: float
+    weights: list[Tensor],
+    gradients: list[Tensor],
+    moments: Moments,
+    lr: Tensor,
+    epsilon: float,
+    weight_decay: float,
 ) -> None:
     """DeepMind's centred RMSProp: step = lr g / sqrt(E[g²] - E[g]² + ε).
 

@@ -15,10 +15,10 @@ from repro.exploration import Explorer
 from repro.hardware import choose_device, choose_dtype
 from repro.kernels import stack_channels_last
 from repro.networks import Architecture, Network, build_network, initialise
-from repro.weights import Weights, prefixed, under
 from repro.replay import Batch, Replay
 from repro.returns import double_q_target, of_action, q_target
 from repro.settings import Settings
+from repro.weights import Weights, prefixed, under
 
 _CENTRING_FRAMES = 2048
 _AVERAGE_PERIOD_FRAMES = 2048
@@ -145,8 +145,8 @@ class QLearner:
             self.weights.copy_to(self.target)
         self.weights.copy_to(self.actor)
         self._learning_rate = schedules.learning_rate(settings, self.frames)
-        if settings.average_frames and schedules.crossed(_AVERAGE_PERIOD_FRAMES, *this_round):
-            self._update_average()
+        if settings.average_frames:
+            self._update_average(*this_round)
 
     def _centre_inputs(self) -> None:
         frames = torch.from_numpy(self.replay.random_frames(_CENTRING_FRAMES, self.rng))
@@ -156,13 +156,14 @@ class QLearner:
         self._ready = [self._look_ahead(prepared.batch) for prepared in self._ready]
 
     @torch.no_grad()
-    def _update_average(self) -> None:
+    def _update_average(self, before: int, now: int) -> None:
         # Early on, learning outruns the noise, so the average reaches back less far.
-        span = min(self.settings.average_frames, self.frames / 20)
-        period = max(_AVERAGE_PERIOD_FRAMES, self.settings.frames_per_round)
-        pairs = zip(self.average.parameters(), self.weights.master.parameters(), strict=True)
-        for average, weight in pairs:
-            average.lerp_(weight, min(1.0, period / span))
+        span = min(self.settings.average_frames, now / 20)
+        share = min(1.0, max(_AVERAGE_PERIOD_FRAMES, now - before) / span)
+        if share == 1 or schedules.crossed(_AVERAGE_PERIOD_FRAMES, before, now):
+            pairs = zip(self.average.parameters(), self.weights.master.parameters(), strict=True)
+            for average, weight in pairs:
+                average.lerp_(weight, share)
 
     def take_metrics(self) -> dict[str, float]:
         """Means since the last call, under the tags that CleanRL's users know."""

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import torch
+
 from repro.emulators import Step, VectorGames
 from repro.hardware import torch_threads, usable_cores
 from repro.kernels import denormals_flushed, keep_freed_memory
@@ -37,5 +39,10 @@ def rounds(learner: QLearner, games: VectorGames) -> Iterator[Callable[[], Step]
 
     keep_freed_memory()
     threads = threads_a_side(learner.settings)
-    with torch_threads(threads), denormals_flushed(), ThreadPoolExecutor(1) as collector:
+    with (
+        torch_threads(threads),
+        denormals_flushed(),
+        torch.backends.cudnn.flags(enabled=True, deterministic=True),
+        ThreadPoolExecutor(1) as collector,
+    ):
         yield play_round

@@ -91,7 +91,7 @@ class _Run:
 
     def _finished(self) -> bool:
         frames, minutes = self.settings.frames or math.inf, self.settings.minutes or math.inf
-        return self.frames >= frames or self.seconds >= 60 * minutes
+        return self.frames >= frames or (self.frames > 0 and self.seconds >= 60 * minutes)
 
     def finish(self) -> None:
         """Train in stretches. Each ends with a save, and then with an evaluation if one is due."""

@@ -36,7 +36,9 @@ def flags(settings):
 
 def random_agent(game="pong", kind="dueling", seed=0, aggregator="mean", **rules):
     played = Game(game, **rules)
-    architecture = Architecture(len(action_names(played)), kind == "dueling", aggregator, 32)
+    architecture = Architecture(
+        len(action_names(played)), kind == "dueling", aggregator, 32, zero_sum_filters=True
+    )
     network = build_network(architecture)
     generator = torch.Generator().manual_seed(seed)
     initialise(network, "he", generator)

@@ -83,3 +83,9 @@ def test_views_and_tensors_are_taken(agent, observations):
     expected = agent.streams(observations).q
     torch.testing.assert_close(agent.streams(observations[::-1]).q.flip(0), expected)
     torch.testing.assert_close(agent.streams(torch.from_numpy(observations)).q, expected)
+
+
+def test_zero_sum_filters_ignore_a_change_of_background(observations):
+    conv, frames = InputConv(zero_sum=True), torch.from_numpy(observations).float()
+    torch.testing.assert_close(conv(frames + 90), conv(frames))
+    assert not torch.allclose(conv(frames), conv(frames.flip(-1)), atol=1e-2)

@@ -109,3 +109,14 @@ def test_reward_clipping_and_lost_lives(on, expected):
         learner.observe(CueGames.cues([0]), np.array([0]), Step(np.array([7]), yes, no, no, []))
     batch = learner.replay.batch(np.array([0]), 1, 0.5, learner.device)
     assert (batch.r_t.item(), batch.discount_t.item()) == expected
+
+
+def test_checkpoints_follow_the_weights_at_first_and_average_them_later():
+    learner = play(learner_for(average_frames=8192), 400)
+    assert same_weights(learner.network, learner.weights.master)
+    bias, master = learner.network.value.output.bias, learner.weights.master.value.output.bias
+    with torch.no_grad():
+        bias.fill_(0), master.fill_(1)
+    for frames in range(204_800, 204_800 + 4096, 8):
+        learner._update_average(frames, frames + 8)
+    assert bias.item() == 1 - 0.75**2

@@ -21,7 +21,9 @@ def step(weights, observations, scale=1.0):
 
 def test_the_paper_clips_the_gradient_to_norm_10(observations):
     state = step(weights_for(preset="paper"), observations, 1e3).state()
-    means = torch.cat([t.flatten() for name, t in state.items() if fnmatch(name, "optimizer.*.mean")])
+    means = torch.cat(
+        [t.flatten() for name, t in state.items() if fnmatch(name, "optimizer.*.mean")]
+    )
     assert means.double().norm().item() == pytest.approx(0.05 * 10, rel=1e-3)
 
 
@@ -35,7 +37,10 @@ def test_steps_too_small_for_bfloat16_add_up_in_the_master(observations):
 
 @pytest.mark.parametrize("preset", ["fast", "paper"])
 def test_restored_weights_take_the_same_next_step(observations, preset):
-    first, second = step(weights_for(preset=preset), observations), weights_for(seed=1, preset=preset)
+    first, second = (
+        step(weights_for(preset=preset), observations),
+        weights_for(seed=1, preset=preset),
+    )
     as_in_a_file = torch.contiguous_format
     second.restore({name: t.clone(memory_format=as_in_a_file) for name, t in first.state().items()})
     assert same_weights(step(first, observations[:2]).master, step(second, observations[:2]).master)
@@ -53,4 +58,6 @@ def test_the_compiled_step_equals_the_plain_one(observations, compiler, caplog):
         fused = step(weights_for(torch.bfloat16, compile=True, **options), observations)
     assert ("No working C++ compiler" in caplog.text) == (compiler != "g++")
     torch.testing.assert_close(fused.state(), plain.state())
-    assert torch.equal(fused.online.value.hidden.weight, fused.master.value.hidden.weight.bfloat16())
+    assert torch.equal(
+        fused.online.value.hidden.weight, fused.master.value.hidden.weight.bfloat16()
+    )
