@@ -8,10 +8,11 @@ from collections.abc import Sequence
 import tyro
 
 import analysis.commands
+import analysis.study_commands
 import repro.commands
 from repro.errors import UserError
 
-COMMANDS = repro.commands.COMMANDS | analysis.commands.COMMANDS
+COMMANDS = repro.commands.COMMANDS | analysis.commands.COMMANDS | analysis.study_commands.COMMANDS
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

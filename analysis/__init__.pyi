@@ -1,7 +1,10 @@
+from .advantage_study import advantage as advantage
 from .attention_study import attention as attention
 from .attribution import Maps as Maps
 from .attribution import saliency as saliency
+from .audits import audit as audit
 from .comparison import compare as compare
+from .corridor_study import corridor as corridor
 from .figures import figure as figure
 from .methods import METHODS as METHODS
 from .playing import record as record

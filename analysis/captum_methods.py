@@ -1,14 +1,15 @@
 """The methods that Captum computes. Signed results are summed over the frames as magnitudes."""
 
-import warnings
 from collections.abc import Callable
+from typing import Any
 
-import numpy as np
 import torch
-from captum.attr import GuidedBackprop, IntegratedGradients, LayerGradCam, NoiseTunnel, Saliency
+from captum.attr import IntegratedGradients, LayerGradCam, NoiseTunnel, Saliency
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from analysis.grids import interpolation, spread
+from analysis.layers import last_convolution
 from analysis.questions import Explain, Question
 from repro.kernels import tuned
 from repro.networks import Network
@@ -16,7 +17,6 @@ from repro.networks import Network
 SMOOTHGRAD_SAMPLES = 24
 SMOOTHGRAD_NOISE = 8.0  # grey levels; Captum's default is the whole range of its input
 INTEGRATION_STEPS = 32
-_GRADCAM_CENTRES = 17.5 + 8 * np.arange(7)  # of the last convolution's cells, in pixels
 
 
 class _TwoOutputs(nn.Module):
@@ -75,13 +75,25 @@ def integrated_gradients(network: Network, question: Question) -> Explain:
     return model.explain_with(attribute, singly=True)
 
 
+class _GuidedRelus(TorchFunctionMode):
+    """Let only positive gradients back through every ReLU.
+
+    Captum's own hooks miss `F.relu` in silence, and refuse a ReLU module that is used twice.
+    """
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **kwargs or {})
+        if getattr(func, "__name__", "") in ("relu", "relu_") and result.requires_grad:
+            result.register_hook(lambda gradient: gradient.clamp(min=0))
+        return result
+
+
 def guided_backprop(network: Network, question: Question) -> Explain:
     model = _TwoOutputs(network, question)
-    method = GuidedBackprop(model)
+    method = Saliency(model)
 
     def attribute(frames: Tensor, **options: object) -> Tensor:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Setting backward hooks")  # on a throwaway view
+        with _GuidedRelus():
             return method.attribute(frames, **options)
 
     return model.explain_with(attribute)
@@ -90,8 +102,8 @@ def guided_backprop(network: Network, question: Question) -> Explain:
 def gradcam(network: Network, question: Question) -> Explain:
     """On the last convolution's activations, with each cell drawn where it really looks."""
     model = _TwoOutputs(network, question)
-    method = LayerGradCam(model, model.network.encoder.relu3)
-    weights = interpolation(_GRADCAM_CENTRES)
+    layer, centres = last_convolution(model.network)
+    method, weights = LayerGradCam(model, layer), interpolation(centres)
 
     def attribute(frames: Tensor, **options: object) -> Tensor:
         return spread(method.attribute(frames, relu_attributions=True, **options), weights)

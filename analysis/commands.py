@@ -1,4 +1,4 @@
-"""The subcommands that draw and compare agents. Each is a thin call."""
+"""The subcommands that show where agents look. Each is a thin call."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +11,7 @@ import repro
 from analysis.methods import METHODS
 from repro.flags import Count
 
+OneAgent = Annotated[str, tyro.conf.arg(metavar="AGENT")]
 Agents = Annotated[list[str], tyro.conf.arg(metavar="AGENT [AGENT ...]")]
 MethodName = Annotated[str, tyro.conf.arg(metavar="{" + ",".join(METHODS) + "}")]
 PaletteName = Literal["red", "paper", "colourblind"]
@@ -34,8 +35,8 @@ def saliency(
     Args:
         agents: Shipped names, checkpoint files or run folders. The first plays, and each gets a
             row on the same frames.
-        out: An .mp4 or .gif, or an .npz for `dueling render`.
-        method: How the maps are made.
+        out: An .mp4 or .gif, an .html explorer, or an .npz for `dueling render`.
+        method: How the maps are made. An .html or .npz may hold several: jacobian,blur.
         steps: Length of the clip, at 15 steps a second. A new game follows one that ends.
         start: Steps played before the clip begins.
         seed: Fixes the game.
@@ -63,20 +64,22 @@ def render(
     recording: Annotated[Path, tyro.conf.arg(metavar="RECORDING")],
     /,
     out: Path,
+    method: str | None = None,
     palette: PaletteName = "red",
 ) -> None:
     """Draw a saved recording again, with no agent or emulator.
 
     Args:
         recording: An .npz from `dueling saliency`.
-        out: An .mp4 or .gif.
+        out: An .mp4 or .gif, or an .html explorer.
+        method: Which of the recording's methods a video shows. Without it, the first.
         palette: red on grey; the paper's own channels; or yellow on dark grey.
     """
-    print(analysis.render(recording, out, palette=palette, progress=True))
+    print(analysis.render(recording, out, method=method, palette=palette, progress=True))
 
 
 def figure(
-    agent: Annotated[str, tyro.conf.arg(metavar="AGENT")],
+    agent: OneAgent,
     /,
     out: Path,
     method: MethodName = "jacobian",
@@ -135,16 +138,32 @@ def attention(
     print(path)
 
 
-def compare(
-    sources: Annotated[list[str], tyro.conf.arg(metavar="PATH_OR_AGENT [...]")], /, out: Path
+def audit(
+    agent: OneAgent,
+    /,
+    out: Path,
+    methods: str = ",".join(METHODS),
+    states: Count = 32,
+    steps: Count = 3000,
+    seed: int = 0,
+    device: str = "auto",
 ) -> None:
-    """Draw learning curves and a score table.
+    """Test how far each saliency method can be trusted on an agent.
 
     Args:
-        sources: Run folders, folders of runs, or shipped names.
-        out: A folder for report.html, its plots and summary.csv.
+        agent: A shipped name, a checkpoint file or a run folder.
+        out: A folder for report.html, its plots and its CSV files.
+        methods: Those to test, with commas between.
+        states: Observations to test them on.
+        steps: Steps of play to draw those from.
+        seed: Fixes the game, the fills and the scrambled weights.
+        device: A torch device. auto: CUDA where present.
     """
-    print(analysis.compare(sources, out, progress=True))
+    loaded = repro.load_agent(agent, device)
+    result = analysis.audit(
+        loaded, out, methods=methods, states=states, steps=steps, seed=seed, progress=True
+    )
+    print(result.page, result.conclusion, sep="\n")
 
 
 COMMANDS: dict[str, Callable[..., Any]] = {
@@ -152,5 +171,5 @@ COMMANDS: dict[str, Callable[..., Any]] = {
     "render": render,
     "figure": figure,
     "attention": attention,
-    "compare": compare,
+    "audit": audit,
 }

@@ -1,40 +1,47 @@
-"""Learning curves, by frames and by wall time."""
+"""A comparison's plots: learning curves, and the paper's bars of improvement."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FuncFormatter, PercentFormatter
 
 from analysis.plots import COLOURS, GREY, literal, tidy
+from analysis.published import published_curves
 from analysis.results import Group
+from analysis.standings import Pair
 from repro.counts import format_count
 from repro.games import game_title
 from repro.scores import paper_scores
 
 _POINTS = 120
+_MOST_PAIRS = 6
+_MARKERS = "s^Dvx"
 _LINE_STYLES = ["-", "--", "-.", ":"]
 
 
 def learning_curves(groups: list[Group]) -> Figure:
     """For groups of one game. A line is the mean over seeds, and its band their range."""
     game = groups[0].game
-    figure = Figure(figsize=(10, 4.2), layout="constrained")
+    figure = Figure(figsize=(10, 4.8), layout="constrained")
     by_frames, by_time = figure.subplots(1, 2, sharey=True)
     for index, group in enumerate(groups):
         if group.curves:
             _draw(by_frames, group, index, "frames", 1)
             _draw(by_time, group, index, "seconds", 60)
+    _draw_published(by_frames, game, max(group.reach("frames") for group in groups))
     by_frames.xaxis.set_major_formatter(FuncFormatter(lambda frames, _: format_count(frames)))
     by_frames.set(xlabel="Frames", ylabel="Score in training")
     by_time.set(xlabel="Minutes of training")
     for axes in (by_frames, by_time):
         tidy(axes)
         axes.set_xlim(left=0)
-        _mark_human(axes, game)
+        _mark_paper(axes, game)
     figure.suptitle(game_title(game), x=0.01, ha="left", weight="bold")
     handles, labels = by_frames.get_legend_handles_labels()
-    columns = max(1, 90 // (8 + max(map(len, labels))))
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+    columns = max(1, 120 // (8 + max(map(len, labels))))
+    figure.legend(
+        handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=9
+    )
     return figure
 
 
@@ -58,9 +65,46 @@ def _draw(axes: Axes, group: Group, index: int, axis: str, unit: int) -> None:
     axes.fill_between(grid / unit, low, high, color=COLOURS[colour], alpha=0.18, linewidth=0)
 
 
-def _mark_human(axes: Axes, game: str) -> None:
-    """Left out where it lies so far above the curves that it would flatten them."""
+def _draw_published(axes: Axes, game: str, reach: float) -> None:
+    for curve, marker in zip(published_curves(game), _MARKERS, strict=False):
+        shown = np.searchsorted(curve.frames, 1.02 * reach, side="right")
+        if shown:
+            style = {"color": "#9aa1ad", "linewidth": 1, "marker": marker, "markersize": 3.5}
+            points = curve.frames[:shown], curve.scores[:shown]
+            axes.plot(*points, label=f"{curve.name} (published)", zorder=1, **style)  # type: ignore[arg-type]
+
+
+def _mark_paper(axes: Axes, game: str) -> None:
+    """A mark is left out where it lies so far above the curves that it would flatten them."""
+    marks = {
+        "human": ("Human", ":"),
+        "ddqn": ("The paper's Single, 200M frames", (0, (6, 4))),
+        "duel": ("The paper's Duel Clip, 200M frames", "-."),
+    }
     low, high = axes.get_ylim()
-    human = paper_scores().get(game, {}).get("human")
-    if human is not None and human < high + (high - low):
-        axes.axhline(human, color=GREY, linestyle=":", linewidth=1.2, label="human")
+    for name, (label, style) in marks.items():
+        score = paper_scores().get(game, {}).get(name)
+        if score is not None and score < high + (high - low):
+            axes.axhline(score, color=GREY, linestyle=style, linewidth=1, label=label)
+
+
+def improvement_bars(pairs: list[Pair]) -> Figure:
+    """The paper's figure of eq. 10, for the first few pairs."""
+    pairs = pairs[:_MOST_PAIRS]
+    heights = [0.75 + 0.2 * len(pair.improvements) for pair in pairs]
+    figure = Figure(figsize=(10, 0.4 + sum(heights)), layout="constrained")
+    ratios = [len(pair.improvements) for pair in pairs]
+    grid = figure.subplots(len(pairs), sharex=True, squeeze=False, height_ratios=ratios)
+    for axes, pair in zip(grid[:, 0], pairs, strict=True):
+        shares, games = zip(*sorted((s, g) for g, s in pair.improvements.items()), strict=True)
+        colours = [COLOURS[bool(share < 0)] for share in shares]
+        bars = axes.barh(list(map(game_title, games)), shares, color=colours)
+        axes.bar_label(bars, fmt="{:+.1%}", padding=3, fontsize=8)
+        axes.axvline(0, color=GREY, linewidth=1)
+        axes.use_sticky_edges = False
+        axes.set(xmargin=0.1, ylim=(-0.6, len(games) - 0.4))
+        axes.set_title(literal(f"{pair.agent} over {pair.baseline}"), loc="left", size=11)
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        tidy(axes)
+    axes.set_xlabel("Eq. 10: (agent − baseline) / (max(human, baseline) − random)")
+    return figure

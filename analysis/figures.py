@@ -22,6 +22,7 @@ from repro.checkpoints import load_agent
 from repro.counts import format_count
 from repro.errors import UserError, require_at_least
 from repro.files import check_output
+from repro.heads import LABELS, Labels
 from repro.progress import Progress
 
 _SCALE_STEPS = 64  # spread evenly over the play, they set each stream's scale
@@ -58,6 +59,7 @@ def figure(
     if len(at) > _MOST_MOMENTS:
         raise UserError(f"A figure holds at most {_MOST_MOMENTS} moments, not {len(at)}.")
     player = load_agent(agent, device)
+    labels = LABELS[player.heads]
     earlier = _snapshots(agent, player, device) if snapshots else []
     options = {"seed": seed, "action": action, "versus": versus}
     length = max(steps, max(at, default=0) + 1)
@@ -73,18 +75,18 @@ def figure(
                 for index, one in enumerate([*earlier, player]):
                     bar.update(index / (len(earlier) + 1))
                     columns[f"{format_count(one.frames)} frames"] = draw(one, [moment.step])[0]
-            drawn = _streams_by_snapshots(columns)
+            drawn = _streams_by_snapshots(columns, labels)
             rule = f"Step {moment.step:,} of the last agent's play. {rule}"
         else:
             pictures = draw(player, [choice.step for choice in choices])
-            drawn = _moments_by_streams(choices, pictures, recording)
+            drawn = _moments_by_streams(choices, pictures, recording, labels)
     clip = recording.clip
     asked = " rather than ".join(filter(None, [clip.action or "the greedy action", clip.versus]))
-    derived = " V = mean Q and A = Q − mean Q are derived." if player.derived_streams else ""
+    derived = f" {labels.origin} are derived." if labels.derived else ""
     caption = (
         f"{player.name}, seed {seed}. {colours.colour_name}: {chosen.caption} saliency; the "
-        f"advantage is that of {asked}. Each stream of an agent has one scale for {length:,} steps "
-        f"of play.{derived} {rule}"
+        f"{labels.advantage.lower()} map is that of {asked}. Each stream of an agent has one "
+        f"scale for {length:,} steps of play.{derived} {rule}"
     )
     _add_caption(drawn, caption)
     save_figure(drawn, out, dpi=200)
@@ -134,7 +136,7 @@ def _show(axes: Axes, picture: np.ndarray) -> None:
 
 
 def _moments_by_streams(
-    choices: list[Choice], pictures: list[_Pictures], recording: Recording
+    choices: list[Choice], pictures: list[_Pictures], recording: Recording, labels: Labels
 ) -> Figure:
     drawn, grid = _grid(len(choices), len(pictures[0]), 3.0)
     values, actions = recording["value_stream"], recording["advantage_stream"].argmax(axis=1)
@@ -147,11 +149,11 @@ def _moments_by_streams(
         for axes, stream in zip(row, streams, strict=True):
             axes.set_xlabel(notes[stream], size=10, color=GREY)
     for axes, stream in zip(grid[0], pictures[0], strict=True):
-        axes.set_title(stream.upper(), size=15, weight="bold")
+        axes.set_title(getattr(labels, stream), size=15, weight="bold")
     return drawn
 
 
-def _streams_by_snapshots(columns: dict[str, _Pictures]) -> Figure:
+def _streams_by_snapshots(columns: dict[str, _Pictures], labels: Labels) -> Figure:
     streams = list(next(iter(columns.values())))
     drawn, grid = _grid(len(streams), len(columns), 2.0)
     for column, (title, pictures) in zip(grid.T, columns.items(), strict=True):
@@ -159,7 +161,7 @@ def _streams_by_snapshots(columns: dict[str, _Pictures]) -> Figure:
         for axes, stream in zip(column, streams, strict=True):
             _show(axes, pictures[stream])
     for axes, stream in zip(grid[:, 0], streams, strict=True):
-        axes.set_ylabel(stream.upper(), size=13, weight="bold")
+        axes.set_ylabel(getattr(labels, stream), size=13, weight="bold")
     return drawn
 
 

@@ -7,24 +7,26 @@ from torch import Tensor
 from analysis.questions import Explain, Question
 from repro.games import SIDE
 from repro.kernels import tuned
-from repro.networks import InputConv, Network
+from repro.networks import EncodedNetwork, InputConv, Network, Streams
 
 
 def jacobian(network: Network, question: Question) -> Explain:
     network = tuned(network)
-    encoder = network.encoder
+
+    def gradients(streams: Streams, start: Tensor) -> list[Tensor]:
+        """One forward pass serves both maps."""
+        outputs = (streams.value, question.lead(streams, question.actions(streams.advantage)))
+        return [torch.autograd.grad(y.sum(), start, retain_graph=True)[0] for y in outputs]
 
     def explain(frames: Tensor) -> tuple[Tensor, Tensor]:
-        first = encoder.conv1(frames).requires_grad_()
-        streams = network.heads(encoder.after_conv1(first.clone()))  # one pass serves both maps
-        actions = question.actions(streams.advantage)
-        outputs = (streams.value, question.lead(streams, actions))
-        value, advantage = (
-            _pixel_magnitudes(
-                encoder.conv1, *torch.autograd.grad(y.sum(), first, retain_graph=True)
-            )
-            for y in outputs
-        )
+        if isinstance(network, EncodedNetwork):
+            conv = network.encoder.conv1
+            first = conv(frames).requires_grad_()
+            streams = network.heads(network.encoder.after_conv1(first.clone()))
+            value, advantage = (_pixel_magnitudes(conv, g) for g in gradients(streams, first))
+        else:
+            frames = frames.detach().requires_grad_()
+            value, advantage = (g.abs().sum(dim=1) for g in gradients(network(frames), frames))
         return value, advantage
 
     return explain

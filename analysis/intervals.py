@@ -1,8 +1,20 @@
 """Confidence intervals."""
 
+import warnings
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
 import numpy as np
 import numpy.typing as npt
 from scipy import stats
+
+_RESAMPLES = 2000
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
 
 
 def mean_interval(samples: npt.ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -13,3 +25,20 @@ def mean_interval(samples: npt.ArrayLike) -> tuple[np.ndarray, np.ndarray, np.nd
     reach = np.ma.filled(error, np.nan) * stats.t.ppf(0.975, count - 1)
     centre = np.ma.filled(mean, np.nan)
     return centre, centre - reach, centre + reach
+
+
+def stratified_interval(
+    statistic: Callable[..., np.ndarray], strata: Sequence[np.ndarray]
+) -> Estimate:
+    """A statistic of several samples, with the 95% percentile interval from resampling each.
+
+    `statistic` takes the samples, and `axis`. A sample of one leaves the interval NaN.
+    """
+    value = float(statistic(*strata, axis=-1))
+    if min(map(len, strata)) < 2:
+        return Estimate(value, np.nan, np.nan)
+    with warnings.catch_warnings(action="ignore"):  # equal values are no fault here
+        resampled = stats.bootstrap(
+            strata, statistic, n_resamples=_RESAMPLES, method="percentile", rng=0
+        )
+    return Estimate(value, *map(float, resampled.confidence_interval))

@@ -1,5 +1,6 @@
 """The saliency methods by name. Each is loaded when it is first used."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from repro.errors import UserError
@@ -10,6 +11,11 @@ class Method(NamedTuple):
     caption: str
     smoothing: float  # the σ, in pixels of 84, that makes its maps readable
     has_value: bool = True
+    all_actions: bool = False  # unless asked about one action, it explains them all together
+
+    @property
+    def streams(self) -> list[str]:
+        return ["value", "advantage"] if self.has_value else ["advantage"]
 
 
 METHODS = {
@@ -21,7 +27,7 @@ METHODS = {
     "guided-backprop": Method("analysis.captum_methods:guided_backprop", "Guided backprop", 1.0),
     "gradcam": Method("analysis.captum_methods:gradcam", "Grad-CAM", 0.0),
     "occlusion": Method("analysis.perturbations:occlusion", "Occlusion", 1.0),
-    "blur": Method("analysis.perturbations:blur", "Blur perturbation", 0.0),
+    "blur": Method("analysis.perturbations:blur", "Blur perturbation", 0.0, all_actions=True),
     "sarfa": Method("analysis.perturbations:sarfa", "SARFA", 0.0, has_value=False),
 }
 
@@ -30,3 +36,11 @@ def find_method(name: str) -> Method:
     if name not in METHODS:
         raise UserError(f"Unknown method {name!r}. Choose from {', '.join(METHODS)}.")
     return METHODS[name]
+
+
+def find_methods(names: str | Sequence[str]) -> list[str]:
+    """Known names, each once, from a list or from text such as `jacobian,blur`."""
+    listed = [name.strip() for name in (names.split(",") if isinstance(names, str) else names)]
+    for name in listed or [""]:
+        find_method(name)
+    return list(dict.fromkeys(listed))

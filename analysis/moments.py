@@ -1,4 +1,4 @@
-"""Choosing the moments of a figure. No rule here looks at a map."""
+"""Choosing the moments of a figure, and the explorer's bookmarks. No rule here looks at a map."""
 
 from typing import NamedTuple
 
@@ -7,9 +7,11 @@ import numpy as np
 from analysis import enduro
 from analysis.recordings import Recording
 from repro.errors import UserError
+from repro.gaps import action_gaps
 
 # In Enduro the player is still gathering speed for about this long.
 WARM_UP_STEPS = 150
+_BOOKMARKS_A_KIND, _BOOKMARKS_APART = 3, 15
 _LOW_GAP, _HIGH_GAP = 0.1, 0.98
 
 
@@ -23,12 +25,6 @@ def choose_moments(recording: Recording) -> tuple[list[Choice], str]:
     if recording.clip.game == "enduro":
         return by_nearest_car(enduro.nearest_car(recording["ram"]))
     return by_action_gap(action_gaps(recording["advantage_stream"]))
-
-
-def action_gaps(advantages: np.ndarray) -> np.ndarray:
-    """The best action's lead over the second best. [T, actions] -> [T]."""
-    second, best = np.sort(advantages, axis=1)[:, -2:].T
-    return best - second
 
 
 def by_nearest_car(slots: np.ndarray) -> tuple[list[Choice], str]:
@@ -58,3 +54,26 @@ def by_action_gap(gaps: np.ndarray) -> tuple[list[Choice], str]:
     low, high = (int(order[round(share * (len(order) - 1))]) for share in (_LOW_GAP, _HIGH_GAP))
     rule = f"The steps at quantiles {_LOW_GAP} and {_HIGH_GAP} of the action gap."
     return [Choice(low, "Low action gap"), Choice(high, "High action gap")], rule
+
+
+def bookmarks(recording: Recording) -> list[Choice]:
+    """The first agent's largest action gaps and sharpest drops in V, and every lost life."""
+    same_game = ~recording["ended"][:-1]
+    drops = np.append(0, -np.diff(recording["value_stream"]) * same_game)
+    lost = np.flatnonzero((np.diff(recording["lives"]) < 0) & same_game) + 1
+    steps = {
+        "Large gap": _peaks(action_gaps(recording["advantage_stream"])),
+        "V drops": _peaks(drops),
+        "Life lost": lost,
+        "Game over": np.flatnonzero(recording["ended"]),
+    }
+    return sorted(Choice(int(step), title) for title, found in steps.items() for step in found)
+
+
+def _peaks(series: np.ndarray) -> list[int]:
+    """The highest positive points that are at least a second apart."""
+    left, found = series.copy(), list[int]()
+    while len(found) < _BOOKMARKS_A_KIND and left.max() > 0:
+        found.append(peak := int(left.argmax()))
+        left[max(0, peak - _BOOKMARKS_APART + 1) : peak + _BOOKMARKS_APART] = 0
+    return found

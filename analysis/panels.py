@@ -10,8 +10,8 @@ from analysis.methods import find_method
 from analysis.overlays import Palette, Scale, enlarged, overlay
 from analysis.recordings import Recording, column
 from analysis.spool import CHUNK
-from repro.errors import UserError
 from repro.games import STEPS_PER_SECOND, game_title
+from repro.heads import LABELS
 
 # All even, so that H.264's half-size colour planes keep the game's pixels sharp.
 ZOOM = 2
@@ -26,19 +26,17 @@ _TEXT, _MUTED, _WELL = (240, 242, 246), (160, 167, 180), (32, 36, 45)
 _TRACE, _BAR, _CHOSEN = (110, 190, 255), (112, 122, 142), (255, 196, 60)
 
 
-def frames(recording: Recording, palette: Palette) -> Iterator[np.ndarray]:
+def frames(recording: Recording, method: str, palette: Palette) -> Iterator[np.ndarray]:
     """One RGB frame a step."""
     clip = recording.clip
-    if clip.method is None:
-        raise UserError("This recording has no maps to draw. Record it with a method.")
-    rows = [_Row(recording, viewer, palette) for viewer in range(len(clip.viewers))]
+    rows = [_Row(recording, viewer, method, palette) for viewer in range(len(clip.viewers))]
     row_height = _HEADER + ZOOM * clip.screen_shape[0]
     blank = np.full((len(rows) * row_height + _FOOTER, WIDTH, 3), BACKGROUND, np.uint8)
     for index, row in enumerate(rows):
         row.draw_fixed(blank[index * row_height :])
     footer = len(blank) - _FOOTER // 2
     legend = (
-        f"{game_title(clip.game)}. {palette.colour_name}: {find_method(clip.method).caption} "
+        f"{game_title(clip.game)}. {palette.colour_name}: {find_method(method).caption} "
         "saliency, on one scale for each panel over the whole clip."
     )
     write(blank, legend, _MARGIN, footer, 17, _MUTED, width=_SIDE_LEFT - _MARGIN)
@@ -61,11 +59,14 @@ def frames(recording: Recording, palette: Palette) -> Iterator[np.ndarray]:
 class _Row:
     """One agent's part of the frame."""
 
-    def __init__(self, recording: Recording, viewer: int, palette: Palette) -> None:
+    def __init__(self, recording: Recording, viewer: int, method: str, palette: Palette) -> None:
         self.clip, self.viewer, self.palette = recording.clip, viewer, palette
-        smoothing = find_method(str(self.clip.method)).smoothing
-        maps = [column(name, viewer) for name in self.clip.map_names()]
-        self.scales = {name: Scale.fit(recording.spool.chunks(name), smoothing) for name in maps}
+        self.method, suffix = find_method(method), self.clip.suffix(method)
+        self.maps = {stream: column(stream, viewer, suffix) for stream in self.method.streams}
+        self.scales = {
+            name: Scale.fit(recording.spool.chunks(name), self.method.smoothing)
+            for name in self.maps.values()
+        }
         self.values = recording[column("value_stream", viewer)]
         self.advantages = recording[column("advantage_stream", viewer)]
         self.chosen = self.advantages.argmax(axis=1) if viewer else recording["actions"]
@@ -82,19 +83,16 @@ class _Row:
         clip, viewer = self.clip, self.clip.viewers[self.viewer]
         end = write(canvas, viewer.name, _MARGIN, 28, 26, _TEXT, bold=True, width=560)
         role = "watches the same frames" if self.viewer else "plays"
-        streams = (
-            "V = mean Q and A = Q − mean Q" if viewer.derived_streams else "two learned streams"
-        )
-        write(canvas, f"{role}  ·  {streams}", end + 16, 30, 18, _MUTED)
+        labels = LABELS[viewer.heads]
+        write(canvas, f"{role}  ·  {labels.origin}", end + 16, 30, 18, _MUTED)
         heading = _HEADER - 18
-        derived = "derived" if viewer.derived_streams else ""
-        asked = " vs ".join(filter(None, [clip.action or (clip.versus and "best"), clip.versus]))
-        titles = [("GAME", ""), ("VALUE", derived), ("ADVANTAGE", asked or derived)]
+        derived = "derived" if labels.derived else ""
+        titles = [("GAME", ""), (labels.value, derived), (labels.advantage, clip.asked or derived)]
         for x, (title, note) in zip(_PANEL_X, titles, strict=True):
             end = write(canvas, title, x, heading, 20, _TEXT, bold=True) + 10
             write(canvas, note, end, heading + 1, 16, _MUTED, width=x + _PANEL_WIDTH + _GAP - end)
-        if "value" not in clip.map_names():
-            note = f"{find_method(str(clip.method)).caption} has no value map"
+        if not self.method.has_value:
+            note = f"{self.method.caption} has no value map"
             write(canvas, note, _PANEL_X[1], (_HEADER + self.bottom) // 2, 20, _MUTED)
         write(canvas, "V(s)", _SIDE_LEFT, heading, 20, _TEXT, bold=True)
         left = _SIDE_LEFT + _AXIS_WIDTH
@@ -104,7 +102,7 @@ class _Row:
                 canvas, f"{value:.3g}", left - 6, _HEADER + y, 14, _MUTED, align="right", width=72
             )
         heading = self.bars_top - 18
-        write(canvas, "A(s, a)", _SIDE_LEFT, heading, 20, _TEXT, bold=True)
+        write(canvas, labels.bars, _SIDE_LEFT, heading, 20, _TEXT, bold=True)
         write(canvas, f"±{self.longest_bar:.2g}", _SIDE_RIGHT, heading, 14, _MUTED, align="right")
         bottom = self.bars_top + self.pitch * len(clip.action_names)
         canvas[self.bars_top : bottom, self.bars_left : _SIDE_RIGHT] = _WELL
@@ -115,7 +113,7 @@ class _Row:
         screen = now["screens"]
         pictures = {_PANEL_X[0]: enlarged(screen, ZOOM)}
         for x, stream in zip(_PANEL_X[1:], ("value", "advantage"), strict=True):
-            if (name := column(stream, self.viewer)) in self.scales:
+            if name := self.maps.get(stream):
                 strength = self.scales[name].strength(now[name])
                 pictures[x] = overlay(screen, strength, self.palette, ZOOM)
         for x, picture in pictures.items():

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from analysis.grids import interpolation, spread
-from analysis.probes import Prober
+from analysis.probes import prober
 from analysis.questions import Explain, Question
 from repro.games import SIDE
 from repro.networks import Network, Streams
@@ -92,12 +92,13 @@ def _sweep(
     score: _Score,
     weights: Tensor,
 ) -> Explain:
-    probe, cells = Prober(network, profiles), len(profiles)
+    probe, cells = prober(network, profiles), len(profiles)
 
     def explain(frames: Tensor) -> tuple[Tensor, Tensor]:
         grids = []
         for one in frames:
-            plain, probed = probe(one, alter(one))
+            streams = probe(one, alter(one))
+            plain, probed = streams.rows(slice(1)), streams.rows(slice(1, None))
             actions = question.actions(plain.advantage).expand(cells * cells)
             grids.append(torch.stack(score(plain, probed, actions)).reshape(2, cells, cells))
         maps = spread(torch.stack(grids), weights)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from analysis.attribution import Action, ask, saliency
-from analysis.methods import find_method
+from analysis.methods import find_method, find_methods
 from analysis.recordings import Clip, Recording, Viewer, column
 from analysis.spool import CHUNK
-from repro.agents import EVALUATION_EPSILON, Agent, epsilon_greedy
+from repro.agents import Agent, sample
 from repro.checkpoints import load_agent
 from repro.emulators import Emulator
 from repro.errors import UserError, require_at_least
@@ -42,7 +42,7 @@ def play(agent: Agent, seed: int) -> Iterator[Moment]:
     while True:
         state = (emulator.screen, emulator.observation, emulator.ram, emulator.lives, score)
         streams = network(stack_channels_last(emulator.observation[None], agent.device))
-        action = int(epsilon_greedy(streams.advantage.cpu().numpy(), EVALUATION_EPSILON, rng)[0])
+        action = int(sample(agent.policy(streams.advantage.cpu().numpy()), rng)[0])
         reward = emulator.step(action)
         yield Moment(*state, action, reward, emulator.ended)
         score += reward
@@ -58,26 +58,32 @@ def one_game(agent: Agent, seed: int) -> Iterator[Moment]:
             return
 
 
+def sampled_observations(agent: Agent, count: int, steps: int, seed: int) -> np.ndarray:
+    """`count` of the first `steps` observations, drawn at random."""
+    chosen = set(np.random.default_rng(seed).choice(steps, count, replace=False).tolist())
+    moments = enumerate(islice(play(agent, seed), max(chosen) + 1))
+    return np.array([moment.observations for step, moment in moments if step in chosen])
+
+
 def record(
     agents: AgentSource | Sequence[AgentSource],
     steps: int = 450,
     *,
     start: int = 0,
     seed: int = 0,
-    method: str | None = "jacobian",
+    method: str | Sequence[str] | None = "jacobian",
     action: Action = None,
     versus: Action = None,
     progress: bool = False,
 ) -> Recording:
     """Record `steps` steps, after `start` unrecorded ones. A new game follows one that ends.
 
-    The first agent plays, and the others are shown the same frames. With `method=None` no maps
-    are made.
+    The first agent plays, and the others are shown the same frames. `method` may be several, or
+    None for no maps.
     """
     require_at_least(1, steps=steps)
     require_at_least(0, start=start)
-    if method is not None:
-        find_method(method)
+    methods = [] if method is None else find_methods(method)
     loaded = load_agents(agents)
     player = loaded[0]
     question = ask(player, action, versus, seed)
@@ -85,12 +91,12 @@ def record(
     clip = Clip(
         player.game.name,
         list(player.action_names),
-        [Viewer(agent.name, agent.derived_streams) for agent in loaded],
+        [Viewer(agent.name, agent.heads) for agent in loaded],
         steps,
         list(Emulator(player.game, np.random.default_rng(0)).screen.shape),
         start,
         seed,
-        method,
+        methods,
         *(None if index is None else names[index] for index in (question.action, question.versus)),
     )
     recording = Recording(clip)
@@ -130,11 +136,11 @@ def load_agents(agents: AgentSource | Sequence[AgentSource], device: str = "auto
 
 
 def _view(agent: Agent, observations: np.ndarray, clip: Clip) -> dict[str, np.ndarray]:
-    streams = (part.cpu().numpy() for part in agent.streams(observations))
-    seen = dict(zip(("value_stream", "advantage_stream", "q"), streams, strict=True))
-    if clip.method is not None:
+    parts = zip(("value_stream", "advantage_stream", "q"), agent.streams(observations), strict=True)
+    seen = {name: part.cpu().numpy() for name, part in parts if part is not None}
+    for method in clip.methods:
         maps = saliency(
-            agent, observations, clip.method, action=clip.action, versus=clip.versus, seed=clip.seed
+            agent, observations, method, action=clip.action, versus=clip.versus, seed=clip.seed
         )
-        seen |= {name: getattr(maps, name) for name in clip.map_names()}
+        seen |= {n + clip.suffix(method): getattr(maps, n) for n in find_method(method).streams}
     return seen

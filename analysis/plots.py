@@ -5,6 +5,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from analysis.reports import data_url
 from repro.files import atomic_path
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
@@ -26,3 +27,9 @@ def literal(text: str) -> str:
 def save_figure(figure: Figure, path: Path, dpi: int = 150) -> None:
     with atomic_path(path) as scratch:
         figure.savefig(scratch, dpi=dpi)
+
+
+def embedded(figure: Figure, path: Path) -> str:
+    """Save a plot as a PNG file, and give it as a URL that a page can hold."""
+    save_figure(figure, path)
+    return data_url(path.read_bytes(), "image/png")

@@ -1,27 +1,46 @@
-"""Running a network on a grid of locally altered copies of one observation."""
+"""Running a network on a grid of locally altered copies of one observation.
+
+Probe (i, j) is frames + mask * (altered - frames), with mask = profiles[i] ⊗ profiles[j].
+"""
+
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from repro.kernels import tuned
-from repro.networks import Network, Streams
+from repro.networks import EncodedNetwork, Network, Streams
+
+# (frames, altered), both [4, 84, 84] -> the frames' own streams, then the probes', row by row
+Probe = Callable[[Tensor, Tensor], Streams]
 
 
-class Prober:
-    """Probe (i, j) is frames + mask * (altered - frames), with mask = profiles[i] ⊗ profiles[j].
+def prober(network: Network, profiles: Tensor) -> Probe:
+    network = tuned(network)
+    if isinstance(network, EncodedNetwork):
+        return _FoldedProbes(network, profiles)
+    return partial(_built_probes, network, profiles)
 
-    The first convolution is linear and the masks are separable, so that layer is worked out for
+
+def _built_probes(network: Network, profiles: Tensor, frames: Tensor, altered: Tensor) -> Streams:
+    profiles = profiles.to(frames.device)
+    masks = torch.einsum("iy,jx->ijyx", profiles, profiles).flatten(0, 1)[:, None]
+    return network(torch.cat([frames[None], frames + masks * (altered - frames)]))
+
+
+class _FoldedProbes:
+    """The first convolution is linear and the masks are separable, so that layer is worked out for
     all probes at about a twentieth of its cost, and the probes themselves are never built.
     """
 
-    def __init__(self, network: Network, profiles: Tensor) -> None:
-        self._network = tuned(network)
-        conv = self._network.encoder.conv1
+    def __init__(self, network: EncodedNetwork, profiles: Tensor) -> None:
+        self._network = network
+        conv = network.encoder.conv1
         self._weight = conv.filters().permute(2, 3, 1, 0).contiguous()  # u v frame out
         self._windows = profiles.to(conv.weight.device).unfold(1, 8, 4)  # probe, cell, tap
 
-    def __call__(self, frames: Tensor, altered: Tensor) -> tuple[Streams, Streams]:
-        """For frames [4, 84, 84]: their own streams [1], and those of the probes, row by row."""
+    def __call__(self, frames: Tensor, altered: Tensor) -> Streams:
         encoder = self._network.encoder
         plain = encoder.conv1(frames[None]).permute(0, 2, 3, 1)
         # y, x: the layer's cells. u, v: its taps. i, j: the probes. f: frames. o: outputs.
@@ -33,5 +52,4 @@ class Prober:
             change = torch.einsum("iyu,yujxo->ijyxo", rows, by_column)
             first = torch.add(plain, change, out=change.new_empty(change.shape)).flatten(0, 1)
             features.append(encoder.after_conv1(first.permute(0, 3, 1, 2)))
-        streams = self._network.heads(torch.cat(features))
-        return Streams(*(part[:1] for part in streams)), Streams(*(part[1:] for part in streams))
+        return self._network.heads(torch.cat(features))

@@ -13,6 +13,7 @@ from analysis.spool import Layout, Spool
 from repro.errors import UserError
 from repro.files import atomic_path
 from repro.games import OBSERVATION_SHAPE, SIDE
+from repro.heads import LABELS, Heads
 from repro.runs import FORMAT, check_format
 
 _REMEDY = "`dueling saliency AGENT --out FILE.npz` makes one."
@@ -22,7 +23,7 @@ class Viewer(NamedTuple):
     """An agent whose streams were recorded. The first one played; the others watched."""
 
     name: str
-    derived_streams: bool
+    heads: Heads
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,18 @@ class Clip:
     screen_shape: list[int]
     start: int
     seed: int
-    method: str | None  # None: no maps were made
+    methods: list[str]
     action: str | None = None
     versus: str | None = None
 
-    def map_names(self) -> list[str]:
-        if self.method is None:
-            return []
-        return ["value", "advantage"] if find_method(self.method).has_value else ["advantage"]
+    @property
+    def asked(self) -> str:
+        """The question of the advantage maps, if it is not the usual one."""
+        return " vs ".join(filter(None, [self.action or (self.versus and "best"), self.versus]))
+
+    def suffix(self, method: str) -> str:
+        """The first method's maps have plain names, and the others' end in the method's."""
+        return "" if method == self.methods[0] else f"_{method}"
 
     def layout(self) -> Layout:
         """Each array's shape and type. Row t holds a state, its action and what that earned."""
@@ -55,18 +60,19 @@ class Clip:
             "rewards": ((), np.float32),
             "ended": ((), np.bool_),
         }
-        for viewer in range(len(self.viewers)):
+        for viewer, (_, heads) in enumerate(self.viewers):
             rows[column("value_stream", viewer)] = ((), np.float32)
-            for name in ("advantage_stream", "q"):
+            for name in ("advantage_stream", *(["q"] if LABELS[heads].has_q else [])):
                 rows[column(name, viewer)] = ((len(self.action_names),), np.float32)
-            for name in self.map_names():
-                rows[column(name, viewer)] = ((SIDE, SIDE), np.float32)
+            for method in self.methods:
+                for name in find_method(method).streams:
+                    rows[column(name, viewer, self.suffix(method))] = ((SIDE, SIDE), np.float32)
         return {name: ((self.steps, *shape), dtype) for name, (shape, dtype) in rows.items()}
 
 
-def column(name: str, viewer: int) -> str:
+def column(name: str, viewer: int, suffix: str = "") -> str:
     """The first agent's arrays have plain names; the second's end in _2, and so on."""
-    return f"{name}_{viewer + 1}" if viewer else name
+    return f"{name}{suffix}_{viewer + 1}" if viewer else name + suffix
 
 
 @dataclass(frozen=True)

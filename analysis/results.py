@@ -1,20 +1,25 @@
 """Gathering runs for a comparison: their scores, and which of them are seeds of one recipe."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import repro
 from repro import runs
 from repro.errors import UserError
+from repro.files import PARTIAL_PREFIX
+from repro.presets import make_settings
 from repro.run_folder import read_config
 from repro.runs import Score
-from repro.settings import make_settings
+
+if TYPE_CHECKING:
+    from analysis.playing import AgentSource
 
 WINDOW_GAMES, WINDOW_SHARE = 10, 0.05
+_ORDER = {"dueling": 0, "ddqn": 1, "dqn": 2}
 _IN_THE_NAME = ("game", "agent", "seed")
 
 
@@ -27,6 +32,8 @@ class Result:
     episodes: list[Score]
     evaluation: list[float]  # the games of its last evaluation, if any
     evaluated_frames: int
+    card: dict[str, Any]  # all that the evaluation measured, where that was kept
+    best_score: float | None = None
 
     def recent_score(self, axis: str, at: float) -> float:
         """The mean training score up to `at` frames or seconds.
@@ -56,11 +63,18 @@ class Group:
         return min((getattr(result.episodes[-1], axis) for result in self.curves), default=0)
 
 
-def gather(sources: Iterable[str | Path], progress: bool = False) -> list[Group]:
-    places = {place.resolve(): None for source in sources for place in _places(source)}
+def gather(sources: Iterable["AgentSource"], best: bool, progress: bool) -> list[Group]:
+    places = list(dict.fromkeys(place for source in sources for place in _places(source)))
     if not places:
         raise UserError("Name at least one run folder or shipped agent.")
-    results = [_read_run(p) if p.is_dir() else _play_checkpoint(p, progress) for p in places]
+    results = [
+        _read_run(place, best, progress)
+        if isinstance(place, Path) and place.is_dir()
+        else _play(place, progress)
+        for place in places
+    ]
+    # The paper's order, so that the dueling agent is held against its baselines.
+    results.sort(key=lambda result: _ORDER.get(result.recipe["agent"], len(_ORDER)))
     by_game: dict[str, list[list[Result]]] = {}
     for result in results:
         families = by_game.setdefault(result.recipe["game"], [])
@@ -77,9 +91,9 @@ def gather(sources: Iterable[str | Path], progress: bool = False) -> list[Group]
 
 
 def differences(recipes: Sequence[dict[str, Any]]) -> list[str]:
-    """The settings, other than game, agent and seed, that are not the same in all."""
-    names = [name for name in recipes[0] if name not in _IN_THE_NAME]
-    return [name for name in names if len({recipe[name] for recipe in recipes}) > 1]
+    """The settings, other than game, agent and seed, that differ where recipes have them."""
+    names = dict.fromkeys(name for recipe in recipes for name in recipe if name not in _IN_THE_NAME)
+    return [name for name in names if len({r[name] for r in recipes if name in r}) > 1]
 
 
 def _belongs(result: Result, family: list[Result]) -> bool:
@@ -97,43 +111,51 @@ def _labels(families: list[list[Result]]) -> list[str]:
         rivals = [f[0].recipe for f in families if f[0].recipe["agent"] == recipe["agent"]]
         names = differences(rivals)
         if "preset" in names:
-            names = ["preset", *differences([r for r in rivals if r["preset"] == recipe["preset"]])]
-        labels.append(", ".join([recipe["agent"], *(f"{name} {recipe[name]}" for name in names)]))
+            alike = [rival for rival in rivals if rival.get("preset") == recipe.get("preset")]
+            names = ["preset", *differences(alike)]
+        told = [f"{name} {recipe[name]}" for name in names if name in recipe]
+        labels.append(", ".join([recipe["agent"], *told]))
     return [
         f"{label} ({family[0].name})" if labels.count(label) > 1 else label
         for label, family in zip(labels, families, strict=True)
     ]
 
 
-def _places(source: str | Path) -> Iterator[Path]:
-    place = runs.locate(source)
+def _places(source: "AgentSource") -> Iterator["AgentSource"]:
+    if not isinstance(source, str | Path):
+        yield source
+        return
+    place = runs.locate(source).resolve()
     if place.is_file():
         yield place
         return
     found = [log.parent for log in sorted(place.rglob(runs.EPISODES))]
-    found = [folder for folder in found if (folder / runs.CONFIG).is_file()]
+    found = [f for f in found if (f / runs.CONFIG).is_file() and PARTIAL_PREFIX not in str(f)]
     if not found:
         raise UserError(f"{place} holds no run: one has a {runs.CONFIG} and an {runs.EPISODES}.")
     yield from found
 
 
-def _read_run(folder: Path) -> Result:
-    scores, frames = [], 0
-    if (folder / runs.CARD).is_file():
-        evaluation = runs.read_json(folder / runs.CARD)["evaluation"]
-        scores, frames = evaluation["scores"], evaluation["frames_trained"]
-    elif (folder / runs.EVALUATIONS).is_file():
+def _read_run(folder: Path, best: bool, progress: bool) -> Result:
+    card = runs.read_card(folder) if (folder / runs.CARD).is_file() else {}
+    scores, frames = card.get("scores", []), card.get("frames_trained", 0)
+    if (folder / runs.EVALUATIONS).is_file():
         games = runs.read_scores(folder / runs.EVALUATIONS)
         frames = games[-1].frames if games else 0
         scores = [game.score for game in games if game.frames == frames]
     recipe = make_settings(read_config(folder)).recipe()
-    return Result(folder.name, recipe, runs.read_scores(folder / runs.EPISODES), scores, frames)
+    episodes = runs.read_scores(folder / runs.EPISODES)
+    card = card if card.get("frames_trained") == frames else {}
+    played = best and (folder / runs.BEST).is_file()
+    best_score = repro.evaluate(folder / runs.BEST, progress=progress).mean if played else None
+    return Result(folder.name, recipe, episodes, scores, frames, card, best_score)
 
 
-def _play_checkpoint(path: Path, progress: bool) -> Result:
-    agent = repro.load_agent(path)
-    recipe = make_settings(
-        {"game": agent.game.name, "agent": agent.kind, **agent.settings}
-    ).recipe()
-    scores = repro.evaluate(agent, progress=progress).scores
-    return Result(agent.name, recipe, [], scores, agent.frames)
+def _play(source: "AgentSource", progress: bool) -> Result:
+    agent = repro.load_agent(source)
+    rules = asdict(agent.game)
+    recipe = {"game": rules.pop("name"), "agent": agent.origin or agent.kind, "seed": 0, **rules}
+    if agent.settings:
+        recipe = make_settings(agent.settings).recipe()
+    played = repro.evaluate(agent, progress=progress)
+    return Result(agent.name, recipe, [], played.scores, agent.frames, played.as_dict())

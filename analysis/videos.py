@@ -9,38 +9,55 @@ import numpy as np
 
 from analysis import panels
 from analysis.encoders import write_gif, write_mp4
+from analysis.explorers import write_explorer
+from analysis.methods import find_methods
 from analysis.overlays import find_palette
 from analysis.recordings import Recording, load_recording
+from repro.errors import UserError
 from repro.files import atomic_path, check_output
 from repro.progress import Progress
 
 if TYPE_CHECKING:
     from analysis.playing import AgentSource
 
-_WRITERS = {".mp4": write_mp4, ".gif": write_gif}
+_ENCODERS = {".mp4": write_mp4, ".gif": write_gif}
+_DRAWN = [*_ENCODERS, ".html"]
 
 
 def render(
     recording: Recording | str | Path,
     out: str | Path,
     *,
+    method: str | None = None,
     palette: str = "red",
     progress: bool = False,
 ) -> Path:
-    """Draw a recording, or the .npz file of one, as .mp4 or .gif. It needs no agent."""
+    """Draw a recording, or the .npz file of one, as .mp4, .gif or .html. It needs no agent.
+
+    A video shows `method`, or else the first that was recorded. The explorer offers them all.
+    """
     out, colours = Path(out), find_palette(palette)
-    write = _WRITERS[check_output(out, list(_WRITERS))]
+    suffix = check_output(out, _DRAWN)
     opened = (
         nullcontext(recording) if isinstance(recording, Recording) else load_recording(recording)
     )
-    with opened as source, atomic_path(out) as scratch, Progress("Drawing", progress) as bar:
+    with opened as source, Progress("Drawing", progress) as bar:
+        methods = source.clip.methods
+        if not methods or method not in (None, *methods):
+            raise UserError(
+                f"This recording has no {method or 'saliency'} maps. Record it with that --method."
+            )
 
         def frames() -> Iterator[np.ndarray]:
-            for step, frame in enumerate(panels.frames(source, colours)):
+            for step, frame in enumerate(panels.frames(source, method or methods[0], colours)):
                 bar.update(step / source.clip.steps)
                 yield frame
 
-        write(frames(), scratch)
+        if suffix == ".html":
+            write_explorer(source, out, colours, bar.update)
+        else:
+            with atomic_path(out) as scratch:
+                _ENCODERS[suffix](frames(), scratch)
     return out
 
 
@@ -52,12 +69,14 @@ def saliency_video(
     progress: bool = False,
     **options: Any,
 ) -> Path:
-    """`record` with these options, then draw it as .mp4 or .gif, or keep it as .npz."""
+    """`record` with these options, then draw it as .mp4, .gif or .html, or keep it as .npz."""
     from analysis.playing import record  # torch, which `render` does without
 
     out = Path(out)
     find_palette(palette)
-    suffix = check_output(out, [*_WRITERS, ".npz"])
+    suffix = check_output(out, [*_DRAWN, ".npz"])
+    if suffix in _ENCODERS and len(find_methods(options.get("method", "jacobian") or [])) > 1:
+        raise UserError("A video shows one method. Name one, or write an .html or .npz.")
     with record(agents, progress=progress, **options) as recording:
         if suffix == ".npz":
             recording.save(out)

@@ -14,9 +14,10 @@ from benchmarks.limits import arithmetic, bare_emulator, flops_a_step
 from benchmarks.timing import Work, fastest, race, ratio, report
 from repro.emulators import VectorGames
 from repro.hardware import choose_device, choose_dtype, torch_threads, usable_cores
+from repro.presets import make_settings
 from repro.qlearning import QLearner
 from repro.rounds import rounds, threads_a_side
-from repro.settings import Settings, make_settings
+from repro.settings import Settings
 
 GAME = "pong"
 _STEPS_A_CALL = 256

@@ -4,8 +4,12 @@ from .checkpoints import save_agent as save_agent
 from .errors import UserError as UserError
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate
+from .foreign import agent_from_module as agent_from_module
+from .importing import import_agent as import_agent
 from .networks import Streams as Streams
 from .packing import pack as pack
 from .settings import Settings as Settings
 from .shipped import shipped_agents as shipped_agents
+from .sweeps import plan_sweep as plan_sweep
+from .sweeps import sweep as sweep
 from .training import train as train

@@ -10,6 +10,7 @@ from torch import Tensor
 from repro.emulators import action_names
 from repro.errors import UserError
 from repro.games import OBSERVATION_SHAPE, Game
+from repro.heads import Heads
 from repro.networks import Network, Streams
 
 EVALUATION_EPSILON = 0.001
@@ -25,22 +26,44 @@ class Agent:
     frames: int = 0
     settings: dict[str, Any] = field(default_factory=dict)  # those it was trained with
     name: str = ""
+    origin: str = ""  # the library and algorithm of an imported agent
 
     def __post_init__(self) -> None:
+        if not 0 <= self.discount <= 1:
+            raise UserError(f"discount must be from 0 to 1, not {self.discount}.")
         self.name = self.name or f"{self.game.name}-{self.kind}"
 
     @property
     def device(self) -> torch.device:
-        return next(self.network.parameters()).device
+        return next(self.network.parameters(), torch.empty(0)).device
 
     @property
     def action_names(self) -> tuple[str, ...]:
         return action_names(self.game)
 
     @property
-    def derived_streams(self) -> bool:
-        """True where V and A are worked out from Q rather than learned as streams."""
-        return not self.network.architecture.dueling
+    def heads(self) -> Heads:
+        return self.network.architecture.heads
+
+    def lesson(self, rewards: np.ndarray, life_lost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Raw rewards and lost lives in the terms that its values are in."""
+        clip, terminal = (
+            self.settings.get(n, True) for n in ("clip_rewards", "life_loss_terminal")
+        )
+        return rewards.clip(-1, 1) if clip else rewards, life_lost & terminal
+
+    def policy(self, advantage: np.ndarray, epsilon: float = EVALUATION_EPSILON) -> np.ndarray:
+        """Each action's probability, from the advantage stream. [B, actions] -> [B, actions].
+
+        A Q-agent is greedy and an actor-critic follows its softmax, but for a chance `epsilon` of
+        any action.
+        """
+        count = advantage.shape[-1]
+        if self.heads == "actor-critic":
+            own = torch.from_numpy(advantage).double().softmax(dim=-1).numpy()
+        else:
+            own = np.eye(count)[advantage.argmax(axis=-1)]
+        return (1 - epsilon) * own + epsilon / count
 
     def streams(self, observations: np.ndarray | Tensor) -> Streams:
         """V, centred A and Q for uint8 observations [B, 4, 84, 84], newest frame last."""
@@ -49,7 +72,7 @@ class Agent:
                 self.network(chunk.to(self.device, memory_format=torch.channels_last))
                 for chunk in check_observations(observations).split(_CHUNK)
             ]
-        return Streams(*map(torch.cat, zip(*parts, strict=True)))
+        return Streams.joined(parts)
 
 
 def check_observations(observations: np.ndarray | Tensor) -> Tensor:
@@ -70,8 +93,7 @@ def check_observations(observations: np.ndarray | Tensor) -> Tensor:
     return torch.from_numpy(np.require(observations, requirements=["C", "W"]))
 
 
-def epsilon_greedy(preferences: np.ndarray, epsilon: float, rng: np.random.Generator) -> np.ndarray:
-    """Each row's best action, or with probability `epsilon` any. [B, actions] -> [B]."""
-    count, action_count = preferences.shape
-    explore = rng.random(count) < epsilon
-    return np.where(explore, rng.integers(action_count, size=count), preferences.argmax(axis=1))
+def sample(probabilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One action from each row. [B, actions] -> [B]."""
+    passed = rng.random((len(probabilities), 1)) >= probabilities.cumsum(axis=1)[:, :-1]
+    return passed.sum(axis=1)

@@ -17,7 +17,7 @@ from repro.errors import UserError
 from repro.files import write_bytes
 from repro.games import Game
 from repro.hardware import choose_device
-from repro.networks import Architecture, build_network
+from repro.networks import Architecture, EncodedNetwork, build_network
 from repro.runs import FORMAT, LATEST, check_format, locate
 
 _KEY = "dueling"
@@ -41,8 +41,8 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
             return {name: file.get_tensor(name).clone() for name in file.keys()}, metadata  # noqa: SIM118
     except safetensors.SafetensorError as error:
         raise UserError(
-            f"{path} is cut short or is no .safetensors file ({error}). Copy it again, or give "
-            "a checkpoint that `dueling train` wrote."
+            f"{path} is cut short or is no .safetensors file ({error}). Copy it again. For "
+            "another library's file, see `dueling import`."
         ) from error
     except (KeyError, json.JSONDecodeError) as error:
         raise UserError(f"{path} holds tensors, but dueling did not write it.") from error
@@ -50,6 +50,8 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
 
 def save_agent(agent: Agent, path: str | Path, *, half: bool = False) -> None:
     """Write a checkpoint. `half` stores the weights as float16, for half the size."""
+    if not isinstance(agent.network, EncodedNetwork):
+        raise UserError("A checkpoint cannot hold your own module's code. Save it with torch.")
     tensors = agent.network.state_dict()
     if half:
         tensors |= {name: weight.half() for name, weight in agent.network.named_parameters()}
@@ -60,6 +62,7 @@ def save_agent(agent: Agent, path: str | Path, *, half: bool = False) -> None:
         "discount": agent.discount,
         "frames": agent.frames,
         "settings": agent.settings,
+        "origin": agent.origin,
         "versions": {name: version(name) for name in ("dueling-atari", "torch", "ale-py")},
     }
     write_tensors(Path(path), tensors, metadata)
@@ -85,6 +88,7 @@ def load_agent(source: str | Path | Agent, device: str = "auto") -> Agent:
             discount=float(metadata["discount"]),
             frames=int(metadata["frames"]),
             settings=dict(metadata["settings"]),
+            origin=str(metadata.get("origin", "")),
             name=place.resolve().name.removesuffix(".safetensors"),
         )
     except (KeyError, TypeError, ValueError, RuntimeError) as error:

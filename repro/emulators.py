@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from ale_py import Action, ALEInterface, AtariVectorEnv, LoggerMode, roms
+from ale_py import Action, ALEInterface, ALEState, AtariVectorEnv, LoggerMode, roms
 
 from repro.games import FRAMES_PER_STEP, OBSERVATION_SHAPE, SIDE, STACK, Game
 
@@ -23,6 +23,7 @@ class Step(NamedTuple):
     game_over: np.ndarray
     timed_out: np.ndarray
     scores: np.ndarray  # of the games that ended on this step
+    last_observations: np.ndarray | None = None  # of the games that timed out, if any did
 
 
 class VectorGames:
@@ -53,8 +54,11 @@ class VectorGames:
         self.action_count = int(self._env.single_action_space.n)
         # One seed would give env i the seed + i, and neighbouring runs the same games.
         self.observations, info = self._env.reset(seed=rng.integers(2**31 - 1, size=count))
-        self._lives = info["lives"]
+        self._game, self._lives = game, info["lives"]
         self._scores = np.zeros(count)
+        self._steps = np.zeros(count, np.int64)
+        self._new_life = np.ones(count, np.bool_)
+        self._pad()
 
     def step(self, actions: np.ndarray) -> Step:
         self.send(actions)
@@ -64,6 +68,8 @@ class VectorGames:
         """Start a step in the background."""
         if actions.min() < 0 or actions.max() >= self.action_count:  # ale-py would hang
             raise ValueError(f"Actions must be from 0 to {self.action_count - 1}: {actions}")
+        if self._game.fire_at_start:
+            actions = np.where(self._new_life, _fire(self._game), actions)
         self._env.send(actions)
 
     def receive(self) -> Step:
@@ -75,7 +81,26 @@ class VectorGames:
         self._scores += rewards
         scores = self._scores[ended]
         self._scores[ended] = 0
-        return Step(rewards, life_lost, game_over, timed_out, scores)
+        self._steps = np.where(ended, 0, self._steps + 1)
+        self._new_life = ended | life_lost
+        self._pad()
+        last = info["final_obs"][timed_out] if timed_out.any() else None
+        return Step(rewards, life_lost, game_over, timed_out, scores, last)
+
+    def _pad(self) -> None:
+        if self._game.repeat_first_frame:
+            for env in np.flatnonzero(self._steps < STACK - 1):
+                first = STACK - 1 - self._steps[env]
+                self.observations[env, :first] = self.observations[env, first]
+
+
+class Position(NamedTuple):
+    """A moment of a game to come back to. It holds no random state: sticky actions fall anew."""
+
+    state: ALEState
+    observation: np.ndarray
+    frames: int
+    new_life: bool
 
 
 class Emulator:
@@ -99,10 +124,15 @@ class Emulator:
         self._ale.getScreenGrayscale(self._last_two[1])
         self.observation = np.zeros(OBSERVATION_SHAPE, np.uint8)
         self._observe()
+        if self._game.repeat_first_frame:
+            self.observation[:-1] = self.observation[-1]
+        self._new_life = True
 
     def step(self, action: int) -> float:
         """Play one step and return its raw reward."""
-        reward = 0.0
+        if self._game.fire_at_start and self._new_life:
+            action = _fire(self._game)
+        reward, lives = 0.0, self.lives
         for frame in range(FRAMES_PER_STEP):
             reward += self._ale.act(self._actions[action])
             self._frames += 1
@@ -111,15 +141,31 @@ class Emulator:
             if frame >= FRAMES_PER_STEP - 2:
                 self._ale.getScreenGrayscale(self._last_two[frame % 2])
         self._observe()
+        self._new_life = self.lives < lives
         return reward
+
+    def save(self) -> Position:
+        return Position(self._ale.cloneState(), self.observation, self._frames, self._new_life)
+
+    def restore(self, position: Position) -> None:
+        """Go back to where `save` was called, here or in another emulator of the same game.
+
+        `screen` is stale until the next step.
+        """
+        state, self.observation, self._frames, self._new_life = position
+        self._ale.restoreState(state)
 
     def _observe(self) -> None:
         newest = cv2.resize(np.maximum(*self._last_two), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
         self.observation = np.concatenate([self.observation[1:], newest[None]])
 
     @property
+    def game_over(self) -> bool:
+        return self._ale.game_over()
+
+    @property
     def ended(self) -> bool:
-        return self._ale.game_over() or self._frames >= self._game.max_episode_frames
+        return self.game_over or self._frames >= self._game.max_episode_frames
 
     @property
     def screen(self) -> np.ndarray:
@@ -137,6 +183,12 @@ class Emulator:
 @cache
 def action_names(game: Game) -> tuple[str, ...]:
     return tuple(action.name for action in _action_set(_load(game, seed=0), game))
+
+
+def _fire(game: Game) -> int:
+    """FIRE, or NOOP in a game that has none."""
+    names = action_names(game)
+    return names.index("FIRE") if "FIRE" in names else 0
 
 
 def _load(game: Game, seed: int) -> ALEInterface:

@@ -8,14 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from repro.agents import EVALUATION_EPSILON, Agent, epsilon_greedy
+from repro.agents import EVALUATION_EPSILON, Agent, sample
 from repro.checkpoints import load_agent
 from repro.counts import format_count
-from repro.emulators import VectorGames
+from repro.emulators import Step, VectorGames
 from repro.errors import UserError, require_at_least
 from repro.games import FRAMES_PER_STEP
+from repro.gaps import action_gaps
 from repro.hardware import choose_dtype, torch_threads, usable_cores
+from repro.heads import LABELS
 from repro.kernels import stack_channels_last, tuned
+from repro.networks import Streams
 from repro.progress import Progress
 from repro.scores import human_normalized
 
@@ -30,6 +33,10 @@ class Evaluation:
     epsilon: float
     seed: int
     steps_played: int
+    # Means over all steps, in the rewards and discount that the agent was trained on.
+    predicted_value: float  # max Q, or the critic's V
+    obtained_return: float
+    action_gap: float | None  # the best Q's lead over the second best
 
     @property
     def mean(self) -> float:
@@ -53,6 +60,25 @@ class _Lane:
         self.episodes, self.rng = episodes, rng
         self.scores: list[float] = []
         self.steps = 0
+        self.predicted = self.obtained = self.gaps = 0.0  # sums over steps
+        self._reach = 0.0  # the summed discount from every earlier state to this step
+
+    def note(self, value: float, gap: float, step: Step, agent: Agent) -> None:
+        rewards, life_lost = agent.lesson(step.rewards, step.life_lost)
+        self.scores += step.scores.tolist()
+        self.steps += 1
+        self.predicted += value
+        self.gaps += gap
+        self._reach += 1
+        self.obtained += self._reach * float(rewards[0])
+        self._reach *= 0 if life_lost[0] or step.game_over[0] else agent.discount
+        if step.last_observations is not None:  # a time limit bootstraps
+            self.obtained += self._reach * _predictions(agent.streams(step.last_observations))[0]
+            self._reach = 0.0
+
+
+def _predictions(streams: Streams) -> list[float]:
+    return (streams.value if streams.q is None else streams.q.amax(dim=-1)).tolist()
 
 
 def evaluate(
@@ -81,12 +107,14 @@ def evaluate(
         playing = {lane: VectorGames(game, 1, lane.rng) for lane in share}
         while playing and not stop.is_set():
             stacks = [games.observations[0] for games in playing.values()]
-            advantage = network(stack_channels_last(stacks, device)).advantage.cpu().numpy()
-            for (lane, games), row in zip(playing.items(), advantage, strict=True):
-                games.send(epsilon_greedy(row[None], epsilon, lane.rng))
-            for lane, games in list(playing.items()):
-                lane.scores += games.receive().scores.tolist()
-                lane.steps += 1
+            streams = network(stack_channels_last(stacks, device))
+            advantage = streams.advantage.cpu().numpy()
+            policy = agent.policy(advantage, epsilon)
+            for (lane, games), row in zip(playing.items(), policy, strict=True):
+                games.send(sample(row[None], lane.rng))
+            seen = zip(_predictions(streams), action_gaps(advantage).tolist(), strict=True)
+            for (lane, games), (value, gap) in zip(list(playing.items()), seen, strict=True):
+                lane.note(value, gap, games.receive(), agent)
                 if len(lane.scores) == lane.episodes:
                     del playing[lane]
 
@@ -110,4 +138,10 @@ def evaluate(
             job.result()
     scores = [score for lane in lanes for score in lane.scores]
     steps = sum(lane.steps for lane in lanes)
-    return Evaluation(game.name, scores, agent.frames, epsilon, seed, steps)
+    predicted, obtained, gap = (
+        np.sum([(lane.predicted, lane.obtained, lane.gaps) for lane in lanes], axis=0) / steps
+    ).tolist()
+    gap = gap if LABELS[agent.heads].has_q else None
+    return Evaluation(
+        game.name, scores, agent.frames, epsilon, seed, steps, predicted, obtained, gap
+    )

@@ -11,16 +11,16 @@ class Explorer:
     steps, and with `longest_spell` 1 this is the paper's epsilon-greedy.
     """
 
-    def __init__(self, envs: int, action_count: int, longest_spell: int) -> None:
-        self._action_count, self._longest_spell = action_count, longest_spell
+    def __init__(self, envs: int, action_count: int) -> None:
+        self._action_count = action_count
         self._steps_left = np.zeros(envs, np.int64)
         self._held = np.zeros(envs, np.int64)
 
-    def actions(self, epsilon: float, rng: np.random.Generator) -> np.ndarray:
+    def actions(self, epsilon: float, longest_spell: int, rng: np.random.Generator) -> np.ndarray:
         """Each env's random action for this step, or -1 where it is to be greedy."""
         due = self._steps_left == 0
         count = int(due.sum())
-        self._steps_left[due] = np.minimum(rng.zipf(_ZETA_EXPONENT, count), self._longest_spell)
+        self._steps_left[due] = np.minimum(rng.zipf(_ZETA_EXPONENT, count), longest_spell)
         random = rng.integers(self._action_count, size=count)
         self._held[due] = np.where(rng.random(count) < epsilon, random, -1)
         self._steps_left -= 1

@@ -29,6 +29,9 @@ class Game:
     max_noops: int = 30
     max_episode_frames: int = 108_000
     full_action_space: bool = False
+    # What other libraries' wrappers do, for the agents that they trained.
+    fire_at_start: bool = False  # the first step of each life is FIRE, whatever the agent chose
+    repeat_first_frame: bool = False  # a new game's stack repeats its frame instead of zeros
 
     def __post_init__(self) -> None:
         if self.name not in game_names():

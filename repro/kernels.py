@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from repro.games import SIDE, STACK
+from repro.networks import EncodedNetwork
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
@@ -87,6 +88,8 @@ def tuned(network: ModuleT, dtype: torch.dtype = torch.float32, in_place: bool =
     shared: dict[int, Any] = {id(buffer): buffer for buffer in network.buffers()}
     shared |= {id(p): nn.Parameter(p.detach(), requires_grad=False) for p in network.parameters()}
     network = copy.deepcopy(network, shared)
+    if not isinstance(network, EncodedNetwork):  # a user's layers may rely on anything
+        return network
     for name, layer in network.named_modules():
         if name.endswith("output"):
             continue

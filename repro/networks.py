@@ -1,14 +1,15 @@
-"""The Q-networks of Wang et al. (2016): one encoder θ, then one stream or two."""
+"""The networks: the encoder θ of Wang et al. (2016), then one stream, two, or an actor-critic."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import torch
 from torch import Tensor, nn
 
 from repro.errors import UserError
 from repro.games import OBSERVATION_SHAPE, STACK
+from repro.heads import Heads
 
 FEATURES = 7 * 7 * 64
 MAX_STREAM_WIDTH = 16_384
@@ -44,11 +45,28 @@ def centre(per_action: Tensor) -> Tensor:
 
 
 class Streams(NamedTuple):
-    """What every network gives: value [B], centred advantage [B, actions] and Q [B, actions]."""
+    """What every network gives: value [B], centred advantage [B, actions] and Q [B, actions].
+
+    An actor-critic's `advantage` is its centred logits. They are not in reward units: it has no Q.
+    """
 
     value: Tensor
     advantage: Tensor
-    q: Tensor
+    q: Tensor | None
+
+    @classmethod
+    def from_q(cls, q: Tensor) -> "Streams":
+        """Any Q splits exactly into V = mean Q and A = Q - mean Q."""
+        return cls(q.mean(dim=-1), centre(q), q)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Streams"]) -> "Streams":
+        value, advantage, q = zip(*parts, strict=True)
+        return cls(torch.cat(value), torch.cat(advantage), None if q[0] is None else torch.cat(q))
+
+    def rows(self, rows: slice) -> "Streams":
+        q = None if self.q is None else self.q[rows]
+        return Streams(self.value[rows], self.advantage[rows], q)
 
 
 @dataclass(frozen=True)
@@ -56,7 +74,7 @@ class Architecture:
     """All that is needed to build a network again."""
 
     action_count: int
-    dueling: bool = True
+    heads: Heads = "dueling"
     aggregator: Aggregator = "mean"
     stream_width: int = 512
     shared_bias: bool = False
@@ -66,6 +84,7 @@ class Architecture:
         if not (
             1 <= self.action_count <= 18
             and 1 <= self.stream_width <= MAX_STREAM_WIDTH
+            and self.heads in get_args(Heads)
             and self.aggregator in AGGREGATORS
         ):
             raise UserError(f"No such network can be built: {self}.")
@@ -133,16 +152,26 @@ class Stream(nn.Module):
         if shared_bias:
             self.output.bias = nn.Parameter(self.output.bias.detach()[:1].clone())
 
+    def units(self, features: Tensor) -> Tensor:
+        return self.relu(self.hidden(features)).to(self.output.weight.dtype)
+
     def forward(self, features: Tensor) -> Tensor:
-        return self.output(self.relu(self.hidden(features)).to(self.output.weight.dtype))
+        return self.output(self.units(features))
 
 
 class Network(nn.Module):
-    """Frames (0 to 255) -> `Streams`. A subclass says how features become streams."""
+    """Frames [B, 4, 84, 84], from 0 to 255 -> `Streams`."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
+
+
+class EncodedNetwork(Network):
+    """A network on the paper's encoder. A subclass says how features become streams."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture)
         self.encoder = Encoder(architecture.zero_sum_filters)
 
     def heads(self, features: Tensor) -> Streams:
@@ -152,7 +181,7 @@ class Network(nn.Module):
         return self.heads(self.encoder(frames))
 
 
-class DuelingNetwork(Network):
+class DuelingNetwork(EncodedNetwork):
     """The advantage stream α and the value stream β, joined by an aggregator."""
 
     def __init__(self, architecture: Architecture) -> None:
@@ -167,7 +196,7 @@ class DuelingNetwork(Network):
         return Streams(value.squeeze(-1), centre(advantage), q)
 
 
-class SingleStreamNetwork(Network):
+class SingleStreamNetwork(EncodedNetwork):
     """Regular DQN. Its value and advantage are derived: V = mean Q and A = Q - mean Q."""
 
     def __init__(self, architecture: Architecture) -> None:
@@ -177,12 +206,32 @@ class SingleStreamNetwork(Network):
         )
 
     def heads(self, features: Tensor) -> Streams:
-        q = self.q(features)
-        return Streams(q.mean(dim=-1), centre(q), q)
+        return Streams.from_q(self.q(features))
 
 
-def build_network(architecture: Architecture) -> Network:
-    network = (DuelingNetwork if architecture.dueling else SingleStreamNetwork)(architecture)
+class ActorCriticNetwork(EncodedNetwork):
+    """A policy and a critic on one hidden layer (Mnih et al., 2016)."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture)
+        self.policy = Stream(architecture.stream_width, architecture.action_count)
+        self.critic_output = nn.Linear(architecture.stream_width, 1)
+
+    def heads(self, features: Tensor) -> Streams:
+        units = self.policy.units(features)
+        value, logits = self.critic_output(units), self.policy.output(units)
+        return Streams(value.squeeze(-1), centre(logits), None)
+
+
+_NETWORKS: dict[Heads, type[EncodedNetwork]] = {
+    "dueling": DuelingNetwork,
+    "single": SingleStreamNetwork,
+    "actor-critic": ActorCriticNetwork,
+}
+
+
+def build_network(architecture: Architecture) -> EncodedNetwork:
+    network = _NETWORKS[architecture.heads](architecture)
     return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 

@@ -1,16 +1,15 @@
 """A small copy of a run, to share or to ship."""
 
-import shlex
-from dataclasses import fields
 from pathlib import Path
 
 from repro import runs
+from repro.cards import write_card
 from repro.checkpoints import load_agent, save_agent
 from repro.errors import UserError
 from repro.evaluation import evaluate
 from repro.files import write_bytes
+from repro.presets import make_settings
 from repro.run_folder import read_config
-from repro.settings import Settings, make_settings
 
 
 def pack(run: str | Path, out: str | Path, *, progress: bool = False) -> Path:
@@ -27,24 +26,5 @@ def pack(run: str | Path, out: str | Path, *, progress: bool = False) -> Path:
     save_agent(agent, out / runs.LATEST, half=True)
     for name in (runs.CONFIG, runs.EPISODES):
         write_bytes(out / name, (run / name).read_bytes())
-    evaluation = evaluate(out, progress=progress)
-    command = training_command(settings, agent.frames)
-    runs.write_json(out / runs.CARD, {"command": command, "evaluation": evaluation.as_dict()})
+    write_card(out, settings, evaluate(out, progress=progress))
     return out
-
-
-def training_command(settings: Settings, frames: int) -> str:
-    chosen = {"agent": settings.agent, "preset": settings.preset, "seed": settings.seed}
-    preset = make_settings({"game": settings.game, **chosen})
-    for name in (setting.name for setting in fields(Settings)):
-        learned_with = name in settings.recipe() or name == "precision"
-        if learned_with and getattr(settings, name) != getattr(preset, name):
-            chosen[name] = getattr(settings, name)
-    words = ["dueling", "train", settings.game]
-    for name, value in {**chosen, "frames": frames}.items():
-        flag = name.replace("_", "-")
-        if isinstance(value, bool):
-            words.append(f"--{flag}" if value else f"--no-{flag}")
-        else:
-            words += [f"--{flag}", str(value)]
-    return shlex.join(words)

@@ -12,7 +12,7 @@ from repro.games import STACK
 from repro.kernels import stack_channels_last, to_device
 from repro.returns import n_step_return
 
-_DRAW_ATTEMPTS = 100
+DRAW_ATTEMPTS = 100
 _COLUMNS = {
     "action": np.uint8,
     "reward": np.float32,
@@ -98,7 +98,7 @@ class Replay:
         """
         span = self.id_range(n_step)
         ids = np.empty(0, np.int64)
-        for _ in range(_DRAW_ATTEMPTS if span else 0):
+        for _ in range(DRAW_ATTEMPTS if span else 0):
             age = rng.random(count - len(ids)) ** (1 + recency)
             drawn = span[-1] - (age * len(span)).astype(np.int64)
             ids = np.concatenate([ids, drawn[self.usable(drawn, n_step)]])

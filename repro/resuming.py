@@ -29,14 +29,10 @@ class ResumeStore:
     def exists(self) -> bool:
         return (self._folder / _STATE).is_file()
 
-    def save(self, tensors: Mapping[str, Tensor], facts: Mapping[str, Any], replay: Replay) -> None:
-        held = replay.held_rows
-        segments = [rows for rows in self._segments if rows.stop > held.start]
-        size = max(1, _SEGMENT_TRANSITIONS // replay.envs)
-        for start in range(segments[-1].stop if segments else held.start, held.stop, size):
-            rows = range(start, min(start + size, held.stop))
-            write_bytes(self._path(rows), safetensors.numpy.save(replay.export(rows)))
-            segments.append(rows)
+    def save(
+        self, tensors: Mapping[str, Tensor], facts: Mapping[str, Any], replay: Replay | None
+    ) -> None:
+        segments = [] if replay is None else self._write_segments(replay)
         named = [[rows.start, rows.stop] for rows in segments]
         write_tensors(self._folder / _STATE, tensors, {**facts, "segments": named})
         self._segments = segments
@@ -45,9 +41,21 @@ class ResumeStore:
             if path not in needed:
                 path.unlink()
 
-    def load(self, replay: Replay) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    def _write_segments(self, replay: Replay) -> list[range]:
+        held = replay.held_rows
+        segments = [rows for rows in self._segments if rows.stop > held.start]
+        size = max(1, _SEGMENT_TRANSITIONS // replay.envs)
+        for start in range(segments[-1].stop if segments else held.start, held.stop, size):
+            rows = range(start, min(start + size, held.stop))
+            write_bytes(self._path(rows), safetensors.numpy.save(replay.export(rows)))
+            segments.append(rows)
+        return segments
+
+    def load(self, replay: Replay | None) -> tuple[dict[str, Tensor], dict[str, Any]]:
         """Fill `replay`, and give back the tensors and facts."""
         tensors, facts = read_tensors(self._folder / _STATE)
+        if replay is None:
+            return tensors, facts
         self._segments = [range(start, stop) for start, stop in facts["segments"]]
         for rows in self._segments:
             path = self._path(rows)

@@ -1,13 +1,15 @@
-"""Returns and targets. Time runs along the first axis; a discount of 0 ends the sum."""
+"""Returns, targets and advantage estimators. Time runs along the first axis."""
 
 import torch
 from torch import Tensor
+
+from repro.errors import UserError, require_at_least
 
 
 def n_step_return(rewards: Tensor, discounts: Tensor) -> tuple[Tensor, Tensor]:
     """r_0 + γ_0 r_1 + γ_0 γ_1 r_2 + ..., and the discount left for the state after them.
 
-    Shapes: [n, B], [n, B] -> [B], [B].
+    A discount of 0 ends the sum. Shapes: [n, B], [n, B] -> [B], [B].
     """
     reach = torch.cumprod(discounts, dim=0)
     return rewards[0] + (reach[:-1] * rewards[1:]).sum(dim=0), reach[-1]
@@ -23,6 +25,93 @@ def double_q_target(
 ) -> Tensor:
     """Double DQN (eq. 6): r + γ Q(s', argmax Q(s', ·; online); target)."""
     return r_t + discount_t * of_action(q_target_t, q_online_t.argmax(dim=-1))
+
+
+def td_errors(
+    rewards: Tensor, values: Tensor, next_values: Tensor, terminated: Tensor, gamma: float = 0.99
+) -> Tensor:
+    """One-step TD: δ_t = r_t + γ V(s_t+1) - V(s_t), with no V past game over.
+
+    All estimators take tensors of one shape [T, ...] and return that shape. `next_values` holds V
+    of the state that each step led to: at a time limit, that of the game's last observation.
+    """
+    _check(rewards, values, next_values, terminated, gamma=gamma)
+    return rewards + gamma * torch.where(terminated.bool(), 0, next_values) - values
+
+
+def gae(
+    rewards: Tensor,
+    values: Tensor,
+    next_values: Tensor,
+    terminated: Tensor,
+    truncated: Tensor,
+    gamma: float = 0.99,
+    lam: float = 0.95,
+) -> Tensor:
+    """Schulman et al. (2016), eq. 16: Â_t = δ_t + γλ Â_t+1.
+
+    A time limit, like the end of the tensors, cuts the sum but still bootstraps.
+    """
+    _check(rewards, truncated, lam=lam)
+    advantages = td_errors(rewards, values, next_values, terminated, gamma)
+    carry = lam * _carry(terminated, truncated, gamma, advantages.dtype)
+    # Each pass doubles the steps summed, so a long game takes few passes.
+    reach = 1
+    while reach < len(advantages):
+        advantages = advantages + carry * _later(advantages, reach)
+        carry = carry * _later(carry, reach)
+        reach *= 2
+    return advantages
+
+
+def monte_carlo_advantages(
+    rewards: Tensor,
+    values: Tensor,
+    next_values: Tensor,
+    terminated: Tensor,
+    truncated: Tensor,
+    gamma: float = 0.99,
+) -> Tensor:
+    """The discounted return, less V(s_t): the sum of δs telescopes at λ = 1."""
+    return gae(rewards, values, next_values, terminated, truncated, gamma, lam=1.0)
+
+
+def n_step_advantages(
+    rewards: Tensor,
+    values: Tensor,
+    next_values: Tensor,
+    terminated: Tensor,
+    truncated: Tensor,
+    gamma: float = 0.99,
+    n: int = 5,
+) -> Tensor:
+    """r_t + ... + γ^n V(s_t+n) - V(s_t), which is the n-step return of the δs."""
+    require_at_least(1, n=n)
+    _check(rewards, truncated)
+    deltas = td_errors(rewards, values, next_values, terminated, gamma)
+    carry = _carry(terminated, truncated, gamma, deltas.dtype)
+    steps = range(max(1, min(n, len(deltas))))
+    windows = (torch.stack([_later(series, step) for step in steps]) for series in (deltas, carry))
+    return n_step_return(*windows)[0]
+
+
+def _carry(terminated: Tensor, truncated: Tensor, gamma: float, dtype: torch.dtype) -> Tensor:
+    return gamma * (~(terminated.bool() | truncated.bool())).to(dtype)
+
+
+def _later(series: Tensor, steps: int) -> Tensor:
+    """Row t holds row t + `steps`, or zeros past the end."""
+    return torch.cat([series[steps:], torch.zeros_like(series[:steps])])
+
+
+def _check(*series: Tensor, **shares: float) -> None:
+    if not all(isinstance(one, Tensor) and one.ndim for one in series):
+        raise UserError("Give torch tensors, with time along the first axis.")
+    if len({one.shape for one in series}) > 1:  # broadcasting would be silently wrong
+        raise UserError(f"The tensors must have one shape, not {[list(s.shape) for s in series]}.")
+    for name, share in shares.items():
+        if not 0 <= share <= 1:
+            raise UserError(f"{name} must be from 0 to 1, not {share}.")
 
 
 def of_action(per_action: Tensor, actions: Tensor) -> Tensor:

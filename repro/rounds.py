@@ -9,18 +9,19 @@ import torch
 from repro.emulators import Step, VectorGames
 from repro.hardware import torch_threads, usable_cores
 from repro.kernels import denormals_flushed, keep_freed_memory
-from repro.qlearning import QLearner
-from repro.settings import Settings
+from repro.learners import Learner
 
 
-def threads_a_side(settings: Settings) -> int:
-    """Half of the cores learn, while the other half act, emulate and work out targets."""
-    return max(1, (settings.threads or usable_cores()) // 2)
+def threads_a_side(learner: Learner) -> int:
+    """Where learning overlaps play, half of the cores learn, while the other half act, emulate
+    and work out targets. Otherwise each has them all in turn."""
+    cores = learner.settings.threads or usable_cores()
+    return max(1, cores // 2) if learner.overlaps else cores
 
 
 @contextmanager
-def rounds(learner: QLearner, games: VectorGames) -> Iterator[Callable[[], Step]]:
-    """Give the function that plays one round. Its two sides run at once, in lockstep."""
+def rounds(learner: Learner, games: VectorGames) -> Iterator[Callable[[], Step]]:
+    """Give the function that plays one round."""
 
     def collect() -> Step:
         observations = games.observations
@@ -30,19 +31,23 @@ def rounds(learner: QLearner, games: VectorGames) -> Iterator[Callable[[], Step]
         learner.prepare()
         return step
 
-    def play_round() -> Step:
+    def side_by_side() -> Step:
         collecting = collector.submit(collect)
         learner.learn()
         step = collecting.result()
         learner.end_round()
         return step
 
+    def in_turn() -> Step:
+        step = collect()
+        learner.end_round()
+        return step
+
     keep_freed_memory()
-    threads = threads_a_side(learner.settings)
     with (
-        torch_threads(threads),
+        torch_threads(threads_a_side(learner)),
         denormals_flushed(),
         torch.backends.cudnn.flags(enabled=True, deterministic=True),
         ThreadPoolExecutor(1) as collector,
     ):
-        yield play_round
+        yield side_by_side if learner.overlaps else in_turn

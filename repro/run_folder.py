@@ -11,7 +11,8 @@ import filelock
 from repro import runs
 from repro.errors import UserError
 from repro.files import PARTIAL_PREFIX
-from repro.settings import Settings, make_settings
+from repro.presets import make_settings
+from repro.settings import Settings
 
 _LOCK = ".lock"
 
@@ -24,7 +25,7 @@ def read_config(path: Path) -> dict[str, Any]:
 @contextmanager
 def claim(folder: Path, settings: Settings) -> Iterator[None]:
     """Hold `folder` for this run alone. One that belongs to anything else is left untouched."""
-    _check_owner(folder, settings)
+    _check_resumable(folder, settings)
     lock = filelock.FileLock(folder / _LOCK, blocking=False)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -38,7 +39,7 @@ def claim(folder: Path, settings: Settings) -> Iterator[None]:
             f"Cannot write {folder}: {error.strerror}. Choose another --out."
         ) from error
     try:
-        _check_owner(folder, settings)  # another process may have come and gone
+        _check_resumable(folder, settings)  # another process may have come and gone
         for torn in folder.rglob(f"{PARTIAL_PREFIX}*"):
             torn.unlink()
         runs.write_json(folder / runs.CONFIG, asdict(settings))
@@ -47,7 +48,8 @@ def claim(folder: Path, settings: Settings) -> Iterator[None]:
         lock.release()
 
 
-def _check_owner(folder: Path, settings: Settings) -> None:
+def check_owner(folder: Path, settings: Settings) -> None:
+    """Refuse a folder that holds anything but a run of this recipe."""
     if folder.is_file():
         raise UserError(f"{folder} is a file. Give --out a folder.")
     if not (folder / runs.CONFIG).is_file():
@@ -56,13 +58,19 @@ def _check_owner(folder: Path, settings: Settings) -> None:
         return
     saved, wanted = make_settings(read_config(folder)).recipe(), settings.recipe()
     changes = [
-        f"{name} {saved[name]} (now {now})" for name, now in wanted.items() if saved[name] != now
+        f"{name} {saved[name]} (now {now})"
+        for name, now in wanted.items()
+        if saved.get(name, now) != now
     ]
     if changes:
         raise UserError(
             f"{folder} was trained with {', '.join(changes)}. "
             f"Resume it with --config {folder / runs.CONFIG}, or choose another --out."
         )
+
+
+def _check_resumable(folder: Path, settings: Settings) -> None:
+    check_owner(folder, settings)
     if (folder / runs.LATEST).exists() and not any((folder / runs.RESUME).glob("state.*")):
         raise UserError(
             f"{folder} has weights but no {runs.RESUME} state, so training would replace them. "

@@ -71,6 +71,14 @@ def read_json(path: Path) -> dict[str, Any]:
     return {name: value for name, value in content.items() if name != "format"}
 
 
+def read_card(folder: Path) -> dict[str, Any]:
+    """The evaluation on a run's card."""
+    evaluation = read_json(folder / CARD).get("evaluation")
+    if not (isinstance(evaluation, dict) and {"scores", "frames_trained"} <= evaluation.keys()):
+        raise UserError(f"{folder / CARD} holds no evaluation. Restore the file, or delete it.")
+    return evaluation
+
+
 def write_scores(path: Path, scores: Iterable[Score]) -> None:
     rows = ((frames, round(seconds, 1), round(score)) for frames, seconds, score in scores)
     write_csv(path, Score._fields, rows)

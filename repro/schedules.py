@@ -10,12 +10,24 @@ def epsilon(settings: Settings, frames: int) -> float:
     return 1 + share * (settings.final_epsilon - 1)
 
 
+def longest_random_steps(settings: Settings, frames: int) -> int:
+    """Held actions find the first rewards. Once epsilon has settled they only spoil good play."""
+    settled = settings.learning_starts_frames + settings.epsilon_decay_frames
+    return settings.longest_random_steps if frames < settled else 1
+
+
 def n_step(settings: Settings, frames: int) -> int:
     return round(_annealed(settings, frames, settings.n_step, settings.final_n_step))
 
 
 def learning_rate(settings: Settings, frames: int) -> float:
     return _annealed(settings, frames, settings.learning_rate, settings.final_learning_rate)
+
+
+def importance_exponent(settings: Settings, frames: int) -> float:
+    """Linear from `importance_exponent` to 1."""
+    first = settings.importance_exponent
+    return first + (1 - first) * _share(frames, settings.importance_anneal_frames)
 
 
 def updates_due(settings: Settings, frames: int) -> int:

@@ -31,3 +31,9 @@ def human_normalized(game: str, score: float) -> float | None:
     if paper is None:
         return None
     return (score - paper["random"]) / (paper["human"] - paper["random"])
+
+
+def improvement(game: str, score: float, baseline: float) -> float:
+    """Eq. 10: (agent - baseline) / (max(human, baseline) - random)."""
+    paper = paper_scores()[game]
+    return (score - baseline) / (max(paper["human"], baseline) - paper["random"])

@@ -1,34 +1,49 @@
-"""Every training setting, with its help and its limits, and the two presets."""
+"""Every training setting, with its help and its limits."""
 
-import difflib
 import math
 import types
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from functools import partial
 from typing import Any, Literal
 
-from repro.counts import parse_count
 from repro.errors import UserError
-from repro.games import FRAMES_PER_STEP, STACK, Game, resolve_game
+from repro.games import FRAMES_PER_STEP, STACK, Game
+
+Q_AGENTS = ("dueling", "dqn", "ddqn")
+ACTOR_CRITICS = ("a2c", "ppo")
+AGENTS = Q_AGENTS + ACTOR_CRITICS
 
 
 def _setting(
-    default: Any, help: str, low: float = 0, high: float = math.inf, *, free: bool = False
+    default: Any,
+    help: str,
+    low: float = 0,
+    high: float = math.inf,
+    *,
+    free: bool = False,
+    agents: tuple[str, ...] = AGENTS,
 ) -> Any:
     """A `free` setting may change when a run resumes: it is no part of the recipe."""
-    return field(default=default, metadata={"help": help, "low": low, "high": high, "free": free})
+    about = {"help": help, "low": low, "high": high, "free": free, "agents": agents}
+    return field(default=default, metadata=about)
+
+
+_q_setting = partial(_setting, agents=Q_AGENTS)
+_policy_setting = partial(_setting, agents=ACTOR_CRITICS)
+_ppo_setting = partial(_setting, agents=("ppo",))
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults are the `fast` preset. Schedules are in frames from the start of the run."""
+    """The defaults are a Q-agent's `fast` preset. Schedules count frames from the run's start."""
 
     game: str = _setting("pong", "The game.")
-    agent: Literal["dueling", "dqn", "ddqn"] = _setting(
+    agent: Literal["dueling", "dqn", "ddqn", "a2c", "ppo"] = _setting(
         "dueling",
         "dueling: two streams and the Double DQN target. dqn: one stream and the regular target. "
-        "ddqn: one stream and the Double DQN target.",
+        "ddqn: one stream and the Double DQN target. a2c, ppo: actor-critics with GAE.",
     )
     preset: Literal["fast", "paper"] = _setting("fast", "The settings to start from.")
     seed: int = _setting(0, "The same seed on the same machine gives the same weights.")
@@ -47,62 +62,79 @@ class Settings:
     life_loss_terminal: bool = _setting(True, "A lost life zeroes the discount; the game goes on.")
 
     aggregator: Literal["mean", "max", "naive"] = _setting(
-        "mean", "How a dueling network joins V and A: eq. 9, 8 or 7."
+        "mean", "How a dueling network joins V and A: eq. 9, 8 or 7.", agents=("dueling",)
     )
     stream_width: int = _setting(512, "Hidden units in each stream.", 1, 16_384)
-    shared_bias: bool = _setting(False, "One bias for all actions' outputs.")
+    shared_bias: bool = _q_setting(False, "One bias for all actions' outputs.")
     centre_inputs: bool = _setting(
         True, "Subtract the mean frame of the first random play, instead of dividing by 255."
     )
     zero_sum_filters: bool = _setting(True, "Make each filter of the first layer sum to zero.")
     initialisation: Literal["he", "uniform"] = _setting("he", "How the first weights are drawn.")
-    rescale_gradient: bool = _setting(
+    rescale_gradient: bool = _q_setting(
         False, "Scale the two streams' gradient by 1/√2 where it enters the encoder."
     )
 
     discount: float = _setting(0.99, "γ, for one step of 4 frames.", 0, 1)
-    n_step: int = _setting(10, "Rewards summed before bootstrapping, at first.", 1, 100)
-    final_n_step: int | None = _setting(4, "What n_step anneals to.", 1, 100)
+    n_step: int = _q_setting(10, "Rewards summed before bootstrapping, at first.", 1, 100)
+    final_n_step: int | None = _q_setting(4, "What n_step anneals to.", 1, 100)
     learning_rate: float = _setting(5e-4, "The optimiser's step size, at first.", 1e-12)
     final_learning_rate: float | None = _setting(1.25e-4, "What learning_rate anneals to.", 1e-12)
     anneal_start_frames: int = _setting(200_000, "When n_step and learning_rate start to move.")
-    anneal_end_frames: int = _setting(4_000_000, "When they reach their final values.")
-    early_argmax: bool = _setting(
+    anneal_end_frames: int = _setting(2_000_000, "When they reach their final values.")
+    early_argmax: bool = _q_setting(
         True, "Take Double DQN's argmax one round before its update, on the core that collects."
     )
-    loss: Literal["squared", "huber"] = _setting("squared", "Of the TD error, summed over a batch.")
+    loss: Literal["squared", "huber"] = _q_setting(
+        "squared", "Of the TD error, summed over a batch."
+    )
     optimizer: Literal["adam", "rmsprop"] = _setting("adam", "rmsprop is DeepMind's centred one.")
     optimizer_epsilon: float = _setting(
         5e-3, "Adam adds it outside the root, RMSProp inside.", 1e-30
     )
     weight_decay: float = _setting(0.1, "Decoupled weight decay, times the learning rate.")
     max_gradient_norm: float = _setting(0.0, "Clip the gradient to this norm; 0 does not clip.")
-    average_frames: int = _setting(
+    average_frames: int = _q_setting(
         200_000,
         "Checkpoints hold a moving average of the weights over this many frames; 0 for none.",
     )
-    batch_size: int = _setting(64, "Transitions in one update.", 1, 16_384)
-    update_period_frames: int = _setting(128, "Frames from one update to the next.", 1)
-    target_period_frames: int = _setting(6_400, "Frames between copies to the target network.", 1)
-    replay_capacity: int = _setting(1_000_000, "Transitions in the replay.", 1)
-    recency: float = _setting(
+    batch_size: int = _setting(
+        64, "Transitions in one update.", 1, 16_384, agents=(*Q_AGENTS, "ppo")
+    )
+    update_period_frames: int = _q_setting(128, "Frames from one update to the next.", 1)
+    target_period_frames: int = _q_setting(6_400, "Frames between copies to the target network.", 1)
+    replay_capacity: int = _q_setting(1_000_000, "Transitions in the replay.", 1)
+    recency: float = _q_setting(
         2.0,
         "Favour new transitions: the newest share s gets s^(1/(1+recency)) of the draws.",
         0,
         10,
     )
+    prioritized: bool = _q_setting(False, "Draw by the rank of the TD error, instead of recency.")
+    priority_exponent: float = _q_setting(0.7, "Rank k is drawn in proportion to k^-this.", 0, 10)
+    importance_exponent: float = _q_setting(0.5, "How far weights undo priorities, at first.", 0, 1)
+    importance_anneal_frames: int = _q_setting(10_000_000, "When that exponent reaches 1.", 1)
     learning_starts_frames: int = _setting(20_000, "Frames of random play before learning.")
-    final_epsilon: float = _setting(0.01, "Where the chance of a random action ends.", 0, 1)
-    epsilon_decay_frames: int = _setting(
+    final_epsilon: float = _q_setting(0.01, "Where the chance of a random action ends.", 0, 1)
+    epsilon_decay_frames: int = _q_setting(
         180_000, "Frames, from the start of learning, over which it falls from 1.", 1
     )
-    longest_random_steps: int = _setting(
+    longest_random_steps: int = _q_setting(
         100,
-        "A random action is held for a heavy-tailed number of steps, up to this many.",
+        "Until epsilon settles, a random action is held for a heavy-tailed number of steps, "
+        "up to this many.",
         1,
         10**6,
     )
     envs: int = _setting(32, "Games played side by side.", 1, 1024)
+
+    gae_lambda: float = _policy_setting(0.95, "λ: 0 is one-step TD, 1 is Monte Carlo.", 0, 1)
+    rollout_steps: int = _policy_setting(8, "Steps of every env between lessons.", 1, 4096)
+    entropy_weight: float = _policy_setting(0.01, "Of the policy's entropy in the loss.")
+    value_weight: float = _policy_setting(0.5, "Of the critic's squared error in the loss.")
+    normalize_advantages: bool = _policy_setting(True, "To mean 0 and deviation 1 in a rollout.")
+    epochs: int = _ppo_setting(3, "Passes over each rollout.", 1, 100)
+    clip_range: float = _ppo_setting(0.2, "How far the probability ratio may move from 1.", 1e-6)
 
     device: str = _setting("auto", "A torch device. auto: CUDA where present.", free=True)
     precision: Literal["auto", "bfloat16", "float32"] = _setting(
@@ -129,6 +161,12 @@ class Settings:
             raise UserError("Give --frames or --minutes, so that the run has an end.")
         if self.anneal_end_frames < self.anneal_start_frames:
             raise UserError("anneal_end_frames must not come before anneal_start_frames.")
+        if self.agent in Q_AGENTS:
+            self._check_replay()
+        elif self.preset == "paper":
+            raise UserError(f"The paper has no {self.agent} agent. Leave out --preset paper.")
+
+    def _check_replay(self) -> None:
         if self.target_period_frames < self.frames_per_round:
             raise UserError(
                 f"target_period_frames must be at least {self.frames_per_round}, one step of all "
@@ -139,8 +177,6 @@ class Settings:
             raise UserError(
                 f"replay_capacity must be at least {smallest} for {self.envs} envs and this n_step."
             )
-        if self.agent != "dueling" and self.aggregator != "mean":
-            raise UserError(f"--aggregator needs --agent dueling: {self.agent} has one stream.")
 
     def rules(self) -> Game:
         return Game(
@@ -158,65 +194,11 @@ class Settings:
 
     def recipe(self) -> dict[str, Any]:
         """The settings that a resumed run must keep."""
-        return {s.name: getattr(self, s.name) for s in fields(self) if not s.metadata["free"]}
-
-
-# Wang et al. (2016), and the tuned Double DQN that it builds on. docs/paper.md has the choices
-# made where the paper is silent.
-PAPER: dict[str, Any] = {
-    "frames": 200_000_000,
-    "centre_inputs": False,
-    "zero_sum_filters": False,
-    "initialisation": "uniform",
-    "rescale_gradient": True,
-    "recency": 0.0,
-    "n_step": 1,
-    "final_n_step": None,
-    "learning_rate": 2.5e-4,
-    "final_learning_rate": None,
-    "early_argmax": False,
-    "loss": "huber",
-    "optimizer": "rmsprop",
-    "optimizer_epsilon": 0.01,
-    "weight_decay": 0.0,
-    "max_gradient_norm": 10.0,
-    "average_frames": 0,
-    "batch_size": 32,
-    "update_period_frames": 16,
-    "target_period_frames": 120_000,
-    "replay_capacity": 1_000_000,
-    "learning_starts_frames": 200_000,
-    "final_epsilon": 0.01,
-    "epsilon_decay_frames": 4_000_000,
-    "longest_random_steps": 1,
-    "envs": 16,
-    "eval_period_frames": 1_000_000,
-    "eval_episodes": 10,
-}
-_PAPER_BY_AGENT: dict[str, dict[str, Any]] = {
-    "dueling": {"learning_rate": 2e-4},  # "slightly lower"
-    "ddqn": {"shared_bias": True},
-}
-
-
-def make_settings(choices: Mapping[str, Any]) -> Settings:
-    """The chosen preset, with every other choice laid over it."""
-    known = {setting.name: setting.type for setting in fields(Settings)}
-    chosen = dict(choices)
-    for name, value in choices.items():
-        if name not in known:
-            near = difflib.get_close_matches(name, known, n=1)
-            hint = f" Did you mean {near[0]}?" if near else ""
-            raise UserError(f"There is no setting {name!r}.{hint}")
-        if int in kinds_of(known[name]) and type(value) in (str, float):
-            chosen[name] = parse_count(str(value))
-    if isinstance(chosen.get("game"), str):
-        chosen["game"] = resolve_game(chosen["game"])
-    if chosen.get("minutes") is not None:
-        chosen.setdefault("frames", None)
-    if chosen.get("preset") == "paper":
-        chosen = PAPER | _PAPER_BY_AGENT.get(str(chosen.get("agent", Settings.agent)), {}) | chosen
-    return Settings(**chosen)
+        return {
+            setting.name: getattr(self, setting.name)
+            for setting in fields(self)
+            if self.agent in setting.metadata["agents"] and not setting.metadata["free"]
+        }
 
 
 def kinds_of(annotation: Any) -> tuple[Any, ...]:

@@ -13,7 +13,9 @@ import numpy as np
 import torch
 
 from repro import runs, schedules
+from repro.actor_critic import ActorCritic
 from repro.agents import Agent
+from repro.cards import write_card
 from repro.checkpoints import save_agent
 from repro.counts import format_count
 from repro.emulators import VectorGames, action_names
@@ -22,15 +24,17 @@ from repro.evaluation import evaluate
 from repro.games import FRAMES_PER_STEP
 from repro.hardware import choose_device
 from repro.interrupts import signals_held
-from repro.memory import check_replay_fits
+from repro.learners import Learner
+from repro.memory import check_memory
 from repro.monitor import Monitor, recent_score
+from repro.presets import make_settings
 from repro.progress import Progress
 from repro.qlearning import QLearner
 from repro.resuming import ResumeStore
 from repro.rounds import rounds, threads_a_side
 from repro.run_folder import claim, read_config
 from repro.runs import Score
-from repro.settings import Settings, make_settings
+from repro.settings import Q_AGENTS, Settings
 
 _REPORT_PERIOD_SECONDS = 1.0
 
@@ -61,7 +65,7 @@ def train(
         raise UserError("Name a game, such as pong. `dueling list` shows them all.")
     settings = make_settings(choices)
     choose_device(settings.device)
-    check_replay_fits(settings)
+    check_memory(settings)
     name = f"{settings.game}-{settings.agent}-{settings.preset}-seed{settings.seed}"
     folder = Path(out) if out is not None else Path("runs", name)
     with claim(folder, settings):
@@ -69,11 +73,16 @@ def train(
     return folder
 
 
+def make_learner(settings: Settings, rng: np.random.Generator) -> Learner:
+    learner = QLearner if settings.agent in Q_AGENTS else ActorCritic
+    return learner(settings, len(action_names(settings.rules())), rng)
+
+
 class _Run:
     def __init__(self, settings: Settings, folder: Path, started: float, progress: bool) -> None:
         self.settings, self.folder, self.progress = settings, folder, progress
         self.rng = np.random.default_rng(settings.seed)
-        self.learner = QLearner(settings, len(action_names(settings.rules())), self.rng)
+        self.learner = make_learner(settings, self.rng)
         self.store = ResumeStore(folder / runs.RESUME)
         self.episodes: list[Score] = []
         self.evaluations: list[Score] = []
@@ -96,7 +105,7 @@ class _Run:
     def finish(self) -> None:
         """Train in stretches. Each ends with a save, and then with an evaluation if one is due."""
         settings = self.settings
-        threads = threads_a_side(settings)
+        threads = threads_a_side(self.learner)
         games = None
         with closing(Monitor(self.folder / runs.EVENTS, settings, self.frames)) as monitor:
             while True:
@@ -191,6 +200,7 @@ class _Run:
         if all(result.mean >= fmean(scores) for scores in earlier.values()):
             save_agent(agent, self.folder / runs.BEST)
         self.evaluations += [Score(self.frames, self.seconds, score) for score in result.scores]
+        write_card(self.folder, settings, result)
         runs.write_scores(self.folder / runs.EVALUATIONS, self.evaluations)
         monitor.log(self.frames, {"eval/episodic_return": result.mean})
         frames = format_count(self.frames)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from repro.kernels import compiled, tuned
-from repro.networks import Network
+from repro.networks import EncodedNetwork, Network
 from repro.optimizers import OPTIMIZERS, clipped
 from repro.settings import Settings
 
@@ -14,7 +15,7 @@ from repro.settings import Settings
 class Weights:
     """`online` computes, and `master` adds up steps that are too small for its precision."""
 
-    def __init__(self, master: Network, dtype: torch.dtype, settings: Settings) -> None:
+    def __init__(self, master: EncodedNetwork, dtype: torch.dtype, settings: Settings) -> None:
         self.master, self._settings = master, settings
         self.online = tuned(master, dtype).requires_grad_(True)
         self._online = list(self.online.parameters())
@@ -34,13 +35,20 @@ class Weights:
     def _apply(self, raw: Sequence[Tensor], lr: Tensor) -> None:
         settings = self._settings
         # A fused step reads every tensor in its weight's type and layout.
-        gradients = [torch.empty_like(w).copy_(g) for w, g in zip(self._master, raw, strict=True)]
+        gradients = [
+            g if (g.dtype, g.stride()) == (w.dtype, w.stride()) else torch.empty_like(w).copy_(g)
+            for w, g in zip(self._master, raw, strict=True)
+        ]
         if settings.max_gradient_norm:
             gradients = clipped(gradients, settings.max_gradient_norm)
         epsilon, decay = settings.optimizer_epsilon, settings.weight_decay
         self._optimizer.step(self._master, gradients, self._moments, lr, epsilon, decay)
         for narrow, full in self._narrowed:
             narrow.copy_(full)
+
+    def centre_on(self, frames: np.ndarray) -> None:
+        self.master.encoder.conv1.centre_on(torch.from_numpy(frames))
+        self.online.load_state_dict(self.master.state_dict())
 
     @torch.no_grad()
     def copy_to(self, network: Network) -> None:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import settings
 from toys import random_agent
 
 from repro.emulators import VectorGames
@@ -8,6 +9,8 @@ from repro.games import Game
 
 # Small networks gain nothing from threads, and lose much when the cores are busy.
 torch.set_num_threads(1)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")

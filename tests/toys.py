@@ -2,9 +2,12 @@
 
 import numpy as np
 import torch
+import torch.nn.functional as F
+from torch import nn
 
 from repro.agents import Agent
 from repro.emulators import Step, action_names
+from repro.foreign import agent_from_module
 from repro.games import Game
 from repro.networks import Architecture, build_network, initialise
 
@@ -34,11 +37,35 @@ def flags(settings):
     return words
 
 
+# The same for an actor-critic.
+TINY_POLICY = {
+    name: TINY[name]
+    for name in ("envs", "stream_width", "learning_starts_frames", "max_episode_frames")
+} | {"eval_episodes": 0, "threads": 1, "device": "cpu", "rollout_steps": 4}
+
+
+class HomeMade(nn.Module):
+    """A Q-network as users write them: F.relu, pooling, dropout and `view`."""
+
+    def __init__(self, actions=6):
+        super().__init__()
+        self.first, self.second = nn.Conv2d(4, 8, 5, 3, padding=2), nn.Conv2d(8, 8, 3)
+        self.dropout, self.last = nn.Dropout(), nn.Linear(8 * 12 * 12, actions)
+
+    def forward(self, x):
+        x = F.relu(self.second(F.max_pool2d(F.relu(self.first(x), inplace=True), 2)))
+        return self.last(self.dropout(x.view(len(x), -1)))
+
+
 def random_agent(game="pong", kind="dueling", seed=0, aggregator="mean", **rules):
+    if kind == "module":
+        with torch.random.fork_rng():
+            torch.manual_seed(seed)
+            return agent_from_module(HomeMade(), game, **rules)
     played = Game(game, **rules)
-    architecture = Architecture(
-        len(action_names(played)), kind == "dueling", aggregator, 32, zero_sum_filters=True
-    )
+    heads = {"dueling": "dueling", "a2c": "actor-critic"}.get(kind, "single")
+    count = len(action_names(played))
+    architecture = Architecture(count, heads, aggregator, 32, zero_sum_filters=True)
     network = build_network(architecture)
     generator = torch.Generator().manual_seed(seed)
     initialise(network, "he", generator)

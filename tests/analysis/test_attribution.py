@@ -6,11 +6,12 @@ import math
 import numpy as np
 import pytest
 import torch
-from captum.attr import Occlusion, Saliency
+from captum.attr import GuidedBackprop, Occlusion, Saliency
 from scipy.ndimage import gaussian_filter
 from toys import random_agent, same_weights
 
 from analysis import METHODS, saliency
+from analysis.layers import last_convolution
 from analysis.overlays import PALETTES, Scale, overlay
 from analysis.perturbations import sarfa_score
 from repro import UserError
@@ -29,7 +30,7 @@ def assert_alike(actual, expected, tolerance=2e-3):
 
 
 @each_method
-@pytest.mark.parametrize("kind", ["dueling", "dqn"])
+@pytest.mark.parametrize("kind", ["dueling", "dqn", "a2c", "module"])
 def test_maps_are_the_same_at_any_batch_size_and_change_nothing(method, kind, observations):
     agent, frames = random_agent(kind=kind), observations[:3].copy()
     before, random_state = copy.deepcopy(agent.network), torch.get_rng_state()
@@ -102,12 +103,12 @@ def test_the_question_changes_only_the_advantage_map(method, agent, observations
 
 def by_captum(agent, observations, attribute):
     frames = torch.from_numpy(observations).float().requires_grad_()
-    greedy = agent.streams(observations).q.argmax(1)
+    greedy = agent.streams(observations).advantage.argmax(1)
     value = attribute(lambda x: agent.network(x).value, frames, None)
     return value, attribute(lambda x: agent.network(x).advantage, frames, greedy)
 
 
-@pytest.mark.parametrize("kind", ["dueling", "dqn"])
+@pytest.mark.parametrize("kind", ["dueling", "dqn", "a2c", "module"])
 def test_jacobian_equals_captums(kind, observations):
     agent = random_agent(kind=kind)
     expected = by_captum(agent, observations, lambda f, x, t: Saliency(f).attribute(x, target=t))
@@ -128,7 +129,10 @@ def test_jacobian_equals_finite_differences(agent, observations):
         assert maps.advantage[0, y, x] == pytest.approx(abs(q[:, 3] - q[:, 2]).sum(), 1e-3)
 
 
-def test_occlusion_equals_captums(agent, observations):
+@pytest.mark.parametrize("kind", ["dueling", "module"])
+def test_occlusion_equals_captums(kind, observations):
+    agent = random_agent(kind=kind)
+
     def attribute(forward, frames, target):
         square = (4, 5, 5)
         return Occlusion(forward).attribute(
@@ -176,6 +180,30 @@ def test_guided_backprop_drops_negative_paths():
     agent.network.value.output.weight.neg_()
     assert saliency(agent, frames).value.any()
     assert not saliency(agent, frames, "guided-backprop").value.any()
+
+
+@pytest.mark.filterwarnings("ignore:Setting backward hooks")
+def test_guided_backprop_equals_captums(agent, observations):
+    class Value(torch.nn.Sequential):
+        def forward(self, frames):
+            return super().forward(frames).value
+
+    frames = torch.from_numpy(observations).float().requires_grad_()
+    expected = GuidedBackprop(Value(agent.network)).attribute(frames).abs().sum(1)
+    assert_alike(saliency(agent, observations, "guided-backprop").value, expected)
+
+
+def test_guided_backprop_sees_functional_relus(observations):
+    agent = random_agent(kind="module")
+    agent.network.module.last.weight.data.fill_(-1)
+    assert saliency(agent, observations).value.any()
+    assert not saliency(agent, observations, "guided-backprop").value.any()
+
+
+@pytest.mark.parametrize(("kind", "first", "stride"), [("dueling", 17.5, 8), ("module", 7.5, 6)])
+def test_the_last_convolutions_cells_are_placed_where_they_look(kind, first, stride):
+    centres = last_convolution(random_agent(kind=kind).network)[1]
+    assert centres[:3].tolist() == [first, first + stride, first + 2 * stride]
 
 
 def test_smoothgrad_follows_its_seed(agent, observations):

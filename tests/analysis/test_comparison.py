@@ -5,8 +5,8 @@ import pytest
 
 import analysis
 from repro import UserError, runs
+from repro.presets import make_settings
 from repro.runs import Score
-from repro.settings import make_settings
 
 
 def make_run(folder, games, offset=0, evaluation=(), **choices):

@@ -84,3 +84,24 @@ def test_an_unknown_action_is_an_error_and_no_hang(action):
 def test_action_names():
     assert action_names(Game("breakout")) == ("NOOP", "FIRE", "RIGHT", "LEFT")
     assert len(action_names(Game("breakout", full_action_space=True))) == 18
+
+
+def test_other_libraries_wrappers_are_alike_in_both_emulators():
+    game = Game("breakout", max_noops=0, fire_at_start=True, repeat_first_frame=True)
+    many, one, lost = VectorGames(game, 1, rng()), Emulator(game, rng()), 0
+    assert all(np.array_equal(frame, one.observation[-1]) for frame in one.observation)
+    for _ in range(80):
+        assert np.array_equal(many.observations[0], one.observation)
+        lost += many.step(np.array([0])).life_lost[0]
+        one.step(0)
+    assert lost == 5 - one.lives > 1
+
+
+def test_a_saved_position_plays_on_the_same_in_another_emulator():
+    first, second = (Emulator(Game("enduro"), rng(seed)) for seed in (0, 1))
+    for _ in range(50):
+        first.step(1)
+    second.restore(first.save())
+    for action in rng().integers(9, size=20):
+        assert first.step(action) == second.step(action)
+        assert np.array_equal(first.observation, second.observation)

@@ -28,8 +28,8 @@ def test_parameter_counts_are_the_papers():
 
     encoder, hidden = 8_224 + 32_832 + 36_928, 3136 * 512 + 512
     assert count() == encoder + 2 * hidden + 513 + 18 * 513
-    assert count(dueling=False) == encoder + hidden + 18 * 513
-    assert count(dueling=False, shared_bias=True) == encoder + hidden + 18 * 512 + 1
+    assert count(heads="single") == encoder + hidden + 18 * 513
+    assert count(heads="single", shared_bias=True) == encoder + hidden + 18 * 512 + 1
 
 
 @pytest.mark.parametrize("aggregator", AGGREGATORS)
@@ -48,7 +48,7 @@ def test_one_stream_splits_exactly(observations):
     value, advantage, q = agent.streams(observations)
     torch.testing.assert_close(value, q.mean(1))
     torch.testing.assert_close(value[:, None] + advantage, q)
-    assert agent.derived_streams
+    assert agent.heads == "single"
 
 
 def test_q_is_the_same_alone_and_in_a_batch(agent, observations):

@@ -4,10 +4,10 @@ import torch
 from toys import TINY, CueGames, same_weights
 
 from repro.emulators import Step
+from repro.presets import make_settings
 from repro.qlearning import Prepared, QLearner
 from repro.replay import Batch
 from repro.rounds import rounds
-from repro.settings import make_settings
 
 CUDA = pytest.param(
     "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -32,6 +32,7 @@ def play(learner, frames):
         {"agent": "dueling"},
         {"agent": "dqn"},
         {"agent": "ddqn", "precision": "float32"},
+        {"agent": "dueling", "prioritized": True},
         {"agent": "dueling", "preset": "paper", "learning_rate": 1e-3},
     ],
     ids=str,
@@ -120,3 +121,14 @@ def test_checkpoints_follow_the_weights_at_first_and_average_them_later():
     for frames in range(204_800, 204_800 + 4096, 8):
         learner._update_average(frames, frames + 8)
     assert bias.item() == 1 - 0.75**2
+
+
+def test_importance_weights_scale_the_loss_and_errors_become_priorities():
+    learner = learner_for(agent="dqn", prioritized=True)
+    with torch.no_grad():
+        learner.weights.online.q.output.weight.zero_()
+        learner.weights.online.q.output.bias.copy_(torch.tensor([0.0, 1.0, 2.0]))
+    ranked = {"ids": np.array([7, 9]), "importance": torch.tensor([0.5, 1.0])}
+    loss = learner.loss(prepared([1.5, -5.0], [0.0, 8.0, 4.0])._replace(**ranked))
+    assert loss.item() == (0.5 * 5.5**2 + 2**2) / 2
+    assert learner._errors[0][1].tolist() == [5.5, 2]

@@ -3,7 +3,7 @@ import pytest
 from repro import UserError, schedules
 from repro.counts import format_count, parse_count
 from repro.games import resolve_game
-from repro.settings import make_settings
+from repro.presets import make_settings
 
 
 @pytest.mark.parametrize(

@@ -7,18 +7,19 @@ import time
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from toys import TINY, flags, same_weights
+from toys import TINY, TINY_POLICY, flags, same_weights
 
 import dueling
 import repro
 from repro import UserError, resuming, runs
 from repro.checkpoints import read_tensors
+from repro.presets import make_settings
 from repro.run_folder import claim
-from repro.settings import make_settings
 
 
 def train(out, frames, **choices):
-    return repro.train("pong", out, frames=frames, **{**TINY, **choices})
+    tiny = TINY_POLICY if choices.get("agent") in ("a2c", "ppo") else TINY
+    return repro.train("pong", out, frames=frames, **{**tiny, **choices})
 
 
 def state(folder):
@@ -72,6 +73,21 @@ def test_a_resume_takes_up_everything_and_more_frames_extend_the_run(tmp_path, m
     assert extended["updates"] == extended["optimizer.0.step"] == (960 - 8 - 160) // 16
     games = runs.read_scores(tmp_path / "episodes.csv")
     assert [game.frames for game in games] == [400, 400, 880, 880]
+
+
+@pytest.mark.parametrize(
+    "choices", [{"agent": "a2c"}, {"agent": "ppo"}, {"prioritized": True}], ids=str
+)
+def test_the_other_learners_repeat_and_resume(tmp_path, choices):
+    train(tmp_path / "a", 400, **choices), train(tmp_path / "b", 400, **choices)
+    before = state(tmp_path / "a")[0]
+    assert all(torch.equal(t, before[name]) for name, t in state(tmp_path / "b")[0].items())
+    agent = repro.load_agent(train(tmp_path / "a", 560, eval_episodes=1, **choices))
+    after = state(tmp_path / "a")[0]
+    assert agent.frames == 560
+    assert after["updates"] == after["optimizer.0.step"] > before["updates"] > 0
+    assert torch.equal(after["master.encoder.conv1.mean"], before["master.encoder.conv1.mean"])
+    assert (runs.read_card(tmp_path / "a")["action_gap"] is None) == ("agent" in choices)
 
 
 def test_a_save_that_fails_leaves_the_last_one(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 import torch
 from toys import random_agent, same_weights
 
-from repro.settings import make_settings
+from repro.presets import make_settings
 from repro.weights import Weights
 
 

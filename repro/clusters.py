@@ -1,0 +1,87 @@
+"""Doing a sweep's jobs on a Ray cluster, with no shared disk."""
+
+import logging
+import socket
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import repro
+from repro import runs
+from repro.errors import UserError
+from repro.files import PARTIAL_PREFIX, write_bytes
+from repro.jobs import POLL_SECONDS, Endings, Job
+from repro.memory import memory_needed
+
+RETRIES = 3
+_CONNECT_SECONDS = 5
+
+
+def run_on_ray(jobs: Sequence[Job], address: str) -> Endings:
+    """A job whose worker is lost starts again on another."""
+    try:
+        import ray
+    except ImportError as error:
+        raise UserError("--ray needs Ray: pip install 'dueling-atari[ray]'.") from error
+    try:
+        _knock(address)
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"No Ray cluster answers at {address!r}. Give the HOST:PORT that `ray start` printed."
+        ) from error
+    try:
+        task = ray.remote(max_retries=RETRIES, max_calls=1)(_train_elsewhere)
+        pending = {}
+        for job in jobs:
+            if job.folder.exists() and any(job.folder.iterdir()):
+                yield job, "a cluster would replace what it holds. Go on without --ray."
+                continue
+            settings = job.settings
+            needs = {
+                "num_cpus": settings.threads,
+                "num_gpus": int(settings.device.startswith("cuda")),
+                "memory": memory_needed(settings),
+            }
+            pending[task.options(**needs).remote(asdict(settings))] = job
+        while pending:
+            ready, _ = ray.wait(list(pending), timeout=POLL_SECONDS)
+            yield None
+            for reference in ready:
+                job = pending.pop(reference)
+                try:
+                    _keep(ray.get(reference), job.folder)
+                except ray.exceptions.RayError as error:
+                    yield job, str(getattr(error, "cause", error)).strip().splitlines()[0]
+                else:
+                    yield job, None
+    finally:
+        ray.shutdown()
+
+
+def _knock(address: str) -> None:
+    """Ray itself tries a dead address for many minutes."""
+    if address != "auto":
+        place = urlsplit(address if "://" in address else f"//{address}")
+        if not (place.hostname and place.port):
+            raise ValueError(address)
+        socket.create_connection((place.hostname, place.port), _CONNECT_SECONDS).close()
+
+
+def _train_elsewhere(settings: dict[str, Any]) -> dict[str, bytes]:
+    """Every file of the run, but for the large resume state."""
+    with tempfile.TemporaryDirectory(prefix="dueling-") as scratch:
+        folder = repro.train(out=scratch, **settings)
+        files = [path.relative_to(folder) for path in folder.rglob("[!.]*") if path.is_file()]
+        return {f.as_posix(): (folder / f).read_bytes() for f in files if f.parts[0] != runs.RESUME}
+
+
+def _keep(files: dict[str, bytes], folder: Path) -> None:
+    """The folder appears whole or not at all."""
+    with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=folder.parent) as scratch:
+        for name, content in files.items():
+            write_bytes(Path(scratch, "run", name), content)
+        Path(scratch, "run").replace(folder)

@@ -1,0 +1,42 @@
+"""How fast settings train on this machine, from a short trial."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from repro.emulators import VectorGames
+from repro.games import FRAMES_PER_STEP
+from repro.rounds import rounds, threads_a_side
+from repro.settings import Settings
+from repro.training import make_learner
+
+_WARM_UP_FRAMES = 4096
+_STEPS_A_CALL = 256
+
+
+def steady_training(settings: Settings) -> Callable[[], float]:
+    """A function that trains a little, with exploration over, and returns the steps taken."""
+    settings = replace(settings, learning_starts_frames=_WARM_UP_FRAMES, epsilon_decay_frames=1)
+    rng = np.random.default_rng(0)
+    learner = make_learner(settings, rng)
+    games = VectorGames(settings.rules(), settings.envs, rng, threads_a_side(learner))
+    count = max(1, _STEPS_A_CALL // settings.envs) if learner.overlaps else settings.rollout_steps
+
+    def work() -> float:
+        with rounds(learner, games) as play_round:
+            return sum(len(play_round().rewards) for _ in range(count))
+
+    while not learner.updates and learner.frames < 4 * _WARM_UP_FRAMES:
+        work()
+    return work
+
+
+def frames_per_core_second(settings: Settings, seconds: float = 1.5) -> float:
+    """By processor time, so it holds for a run that has one core to itself."""
+    work, steps = steady_training(replace(settings, threads=1, compile=False)), 0.0
+    started = time.process_time()
+    while (spent := time.process_time() - started) < seconds:
+        steps += work()
+    return FRAMES_PER_STEP * steps / spent

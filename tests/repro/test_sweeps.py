@@ -1,0 +1,124 @@
+import csv
+import socket
+import threading
+import time
+
+import psutil
+import pytest
+from toys import TINY, TINY_POLICY, flags, same_weights
+
+import dueling
+import repro
+from repro import UserError, runs
+
+SMALL = TINY | {"eval_episodes": 2}
+
+
+def test_a_failed_run_stops_no_other_and_a_second_go_does_only_what_is_missing(tmp_path):
+    command = ["sweep", "--games", "Pong", "--agents", "dueling", "dqn", "--seeds", "3"]
+    command += ["--frames", "400", "--aggregator", "max", *flags(SMALL), "--out", str(tmp_path)]
+    obstacle = tmp_path / "pong-dueling-seed3" / ".lock"
+    obstacle.mkdir(parents=True)
+    with pytest.raises(SystemExit, match="1 of 2 runs failed: pong-dueling-seed3"):
+        dueling.main(command)
+    finished = tmp_path / "pong-dqn-seed3" / runs.CONFIG
+    written = finished.stat().st_mtime_ns
+    obstacle.rmdir()
+    dueling.main(command)
+    assert finished.stat().st_mtime_ns == written
+    with (tmp_path / "comparison/summary.csv").open() as file:
+        rows = [
+            (r["agent"], r["evaluated_frames"], r["evaluation_games"]) for r in csv.DictReader(file)
+        ]
+    assert rows == [("dueling", "400", "2"), ("dqn", "400", "2")]
+    assert repro.load_agent(tmp_path / "pong-dueling-seed3").settings["aggregator"] == "max"
+    longer = repro.plan_sweep(["pong"], ["dqn"], [3], tmp_path, frames=800, **SMALL)
+    assert len(longer.missing) == 1
+
+
+def test_a_dry_run_writes_nothing(tmp_path, capsys):
+    sizes = ["--frames", "1M", "--workers", "2", "--out", str(tmp_path / "out")]
+    command = [
+        "sweep",
+        "--games",
+        "pong",
+        "--agents",
+        "a2c",
+        *flags(TINY_POLICY | {"eval_episodes": 1}),
+    ]
+    dueling.main([*command, *sizes, "--dry-run"])
+    told = capsys.readouterr().out
+    assert "3 runs" in told and "pong-a2c-seed2" in told and "memory  about 1.4 GB" in told
+    assert not list(tmp_path.iterdir())
+
+
+def test_atari57_and_the_workers_that_memory_allows(tmp_path, monkeypatch):
+    monkeypatch.setattr("repro.sweeps.usable_cores", lambda: 12)
+    monkeypatch.setattr("repro.sweeps.usable_memory", lambda: 3.5 * 10**9)
+    plan = repro.plan_sweep(["atari57", "Pong"], ["a2c"], [0, 1], tmp_path)
+    assert (len(plan.jobs), plan.workers, plan.missing[0].settings.threads) == (114, 4, 3)
+
+
+@pytest.mark.parametrize(
+    ("games", "agents", "cause"),
+    [
+        (["pong", "pnog"], ["dqn"], "Did you mean"),
+        (["pong"], ["dqn", "c51"], "one of"),
+        ([], ["dqn"], "at least one"),
+    ],
+)
+def test_a_bad_sweep_is_refused_before_any_run(tmp_path, games, agents, cause):
+    with pytest.raises(UserError, match=cause):
+        repro.sweep(games, agents, [0], tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_dead_address_is_refused(tmp_path):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        with pytest.raises(UserError, match="No Ray cluster answers"):
+            repro.sweep(
+                ["pong"], ["dqn"], [0], tmp_path, ray=f"127.0.0.1:{unheard.getsockname()[1]}"
+            )
+
+
+def test_a_job_whose_worker_is_killed_runs_again_on_another(tmp_path, monkeypatch):
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps Ray on loopback
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    from ray.cluster_utils import Cluster
+
+    small = {"object_store_memory": 80 * 2**20, "include_dashboard": False}
+    quick = {"health_check_period_ms": 500, "health_check_failure_threshold": 4}
+    cluster = Cluster(True, head_node_args={"num_cpus": 0, "_system_config": quick, **small})
+    disks = [tmp_path / "first", tmp_path / "second"]
+
+    def add_worker(disk):
+        disk.mkdir()
+        return cluster.add_node(num_cpus=1, env_vars={"TMPDIR": str(disk)}, **small)
+
+    def kill_in_mid_job(node):
+        deadline = time.monotonic() + 120
+        while not any(disks[0].glob("dueling-*/config.json")) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
+        for process in [*raylet.children(recursive=True), raylet]:
+            process.kill()
+        add_worker(disks[1])
+
+    try:
+        assert cluster.address.startswith("127.0.0.1:")
+        killer = threading.Thread(target=kill_in_mid_job, args=[add_worker(disks[0])])
+        killer.start()
+        options = SMALL | {"frames": 2000}
+        outcomes = repro.sweep(
+            ["pong"], ["dqn"], [0], tmp_path / "out", ray=cluster.address, **options
+        )
+        killer.join()
+    finally:
+        cluster.shutdown()
+    run = tmp_path / "out/pong-dqn-seed0"
+    assert outcomes == {run: None}
+    assert any(disks[0].glob("dueling-*/config.json"))  # left by the job that was killed
+    here = repro.train("pong", tmp_path / "here", agent="dqn", **options)
+    assert same_weights(repro.load_agent(run).network, repro.load_agent(here).network)
+    assert not repro.plan_sweep(["pong"], ["dqn"], [0], tmp_path / "out", **options).missing
