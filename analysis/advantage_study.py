@@ -8,7 +8,7 @@ import torch
 from matplotlib.figure import Figure
 from scipy import stats
 
-from analysis.intervals import Estimate, mean_interval, stratified_interval
+from analysis.intervals import Estimate, mean_estimate, stratified_interval
 from analysis.lambdas import Rollouts, draw_errors, lambda_errors, relative, write_errors
 from analysis.playing import AgentSource
 from analysis.plots import COLOURS, GREY, embedded, tidy
@@ -149,7 +149,7 @@ def _in_value(a: np.ndarray, b: np.ndarray) -> Estimate:
 def _in_rank(a: np.ndarray, b: np.ndarray) -> Estimate:
     """A state where all actions tie has no ranks, and is left out."""
     ranks = (stats.rankdata(x.round(9), axis=1) for x in (a, b))
-    return Estimate(*(float(part[0]) for part in mean_interval(_correlation(*ranks)[:, None])))
+    return mean_estimate(_correlation(*ranks))
 
 
 def _correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from analysis import audit_plots
 from analysis.attribution import saliency
 from analysis.checks import StreamMaps, insertion_curves, likeness, maps_for, scrambled, stages
-from analysis.intervals import Estimate, mean_interval
+from analysis.intervals import Estimate, mean_estimate
 from analysis.methods import METHODS, find_methods
 from analysis.playing import AgentSource, sampled_observations
 from analysis.plots import embedded
@@ -189,7 +189,7 @@ def gain(curves: np.ndarray, control: np.ndarray) -> Estimate:
     """
     ours, theirs = (np.abs(c - c[:, -1:]).mean(axis=1) for c in (curves, control))
     saved = (theirs - ours) / (theirs.mean() or np.inf)
-    return Estimate(*(float(part[0]) for part in mean_interval(saved[:, None])))
+    return mean_estimate(saved)
 
 
 def _cross_streams(findings: list[Findings], explain: Callable[[list[str]], StreamMaps]) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis.intervals import mean_interval
+from analysis.intervals import Estimate, mean_estimate, mean_interval
 from analysis.lambdas import Errors, Rollouts, draw_errors, lambda_errors, write_errors
 from analysis.plots import COLOURS, embedded, tidy
 from analysis.reports import write_page, write_table
@@ -23,7 +23,7 @@ from repro.progress import Progress
 ACTION_COUNTS = (5, 10, 20)
 AGGREGATOR_ACTIONS = 10
 MOST_SEEDS = 200
-GAE_EPSILON, CRITIC_NOISE, GAE_ROLLOUTS, GAE_HORIZON = 0.5, 0.05, 16, 300
+GAE_EPSILON, CRITIC_NOISE, GAE_ROLLOUTS, GAE_HORIZON = 0.5, 0.02, 32, 100
 _TAKEN = ACTION_NAMES.index("right")
 _COLOURS = {"single": COLOURS[1], "mean": COLOURS[0], "max": COLOURS[2], "naive": COLOURS[3]}
 
@@ -108,17 +108,16 @@ def _roll_out(world: Corridor, critic: np.ndarray, rng: np.random.Generator) -> 
     return Rollouts(np.array(rewards), np.array(values), ends, np.zeros_like(ends))
 
 
-def _summary(learning: Learning) -> dict[str, list[float]]:
+def _summary(learning: Learning) -> dict[str, Estimate]:
     """Means over seeds with their intervals. Errors are averaged in logarithms."""
     logs = np.log(learning.squared_errors)
     last = slice(-max(1, len(logs) // 10), None)
-    measures = {
-        "error over the run": np.exp(mean_interval(logs.mean(axis=0)[:, None])),
-        "error at the end": np.exp(mean_interval(logs[last].mean(axis=0)[:, None])),
-        "V stream's error": mean_interval(learning.value_errors[last].mean(axis=0)[:, None]),
-        "unsteadiness": mean_interval(np.diff(logs[len(logs) // 2 :], axis=0).std(axis=0)[:, None]),
+    return {
+        "error over the run": Estimate(*np.exp(mean_estimate(logs.mean(axis=0)))),
+        "error at the end": Estimate(*np.exp(mean_estimate(logs[last].mean(axis=0)))),
+        "V stream's error": mean_estimate(learning.value_errors[last].mean(axis=0)),
+        "unsteadiness": mean_estimate(np.diff(logs[len(logs) // 2 :], axis=0).std(axis=0)),
     }
-    return {name: np.ravel(numbers).tolist() for name, numbers in measures.items()}
 
 
 def _band(axes: Axes, x: np.ndarray, by_seed: np.ndarray, kind: str, label: str) -> None:

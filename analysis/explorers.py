@@ -89,7 +89,7 @@ def _webp(pictures: np.ndarray, quality: int) -> bytes:
     """Up to 64 pictures as one sheet of 8 by 8."""
     sheet = np.zeros((CHUNK, *pictures.shape[1:]), np.uint8)
     sheet[: len(pictures)] = pictures
-    rows = [np.hstack(row) for row in np.split(sheet, _SHEET_COLUMNS)]
+    rows = [np.hstack(list(row)) for row in np.split(sheet, _SHEET_COLUMNS)]
     return cv2.imencode(".webp", np.vstack(rows), [cv2.IMWRITE_WEBP_QUALITY, quality])[1].tobytes()
 
 

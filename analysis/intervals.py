@@ -42,3 +42,8 @@ def stratified_interval(
             strata, statistic, n_resamples=_RESAMPLES, method="percentile", rng=0
         )
     return Estimate(value, *map(float, resampled.confidence_interval))
+
+
+def mean_estimate(samples: np.ndarray) -> Estimate:
+    """`mean_interval` for plain numbers."""
+    return Estimate(*(float(part[0]) for part in mean_interval(samples[:, None])))

@@ -61,13 +61,13 @@ def bookmarks(recording: Recording) -> list[Choice]:
     same_game = ~recording["ended"][:-1]
     drops = np.append(0, -np.diff(recording["value_stream"]) * same_game)
     lost = np.flatnonzero((np.diff(recording["lives"]) < 0) & same_game) + 1
-    steps = {
+    steps: dict[str, list[int]] = {
         "Large gap": _peaks(action_gaps(recording["advantage_stream"])),
         "V drops": _peaks(drops),
-        "Life lost": lost,
-        "Game over": np.flatnonzero(recording["ended"]),
+        "Life lost": lost.tolist(),
+        "Game over": np.flatnonzero(recording["ended"]).tolist(),
     }
-    return sorted(Choice(int(step), title) for title, found in steps.items() for step in found)
+    return sorted(Choice(step, title) for title, found in steps.items() for step in found)
 
 
 def _peaks(series: np.ndarray) -> list[int]:

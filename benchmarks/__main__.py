@@ -9,11 +9,11 @@ import tyro
 
 from repro.hardware import usable_cores
 
-Part = Literal["training", "replay", "evaluation", "saliency"]
+Part = Literal["training", "policies", "replay", "evaluation", "saliency"]
 
 
 def main(
-    parts: tuple[Part, ...] = ("training", "replay", "evaluation", "saliency"),
+    parts: tuple[Part, ...] = ("training", "policies", "replay", "evaluation", "saliency"),
     /,
     seconds: float = 3.0,
 ) -> None:

@@ -5,8 +5,9 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.timing import race, ratio, report
-from benchmarks.training import ours, steady
+from benchmarks.training import ours
 from repro.frame_store import FrameStore
+from repro.pace import steady_training
 
 
 class _PlainFrames(FrameStore):
@@ -21,10 +22,10 @@ class _PlainFrames(FrameStore):
 
 
 def run(seconds: float) -> None:
-    settings = steady(game="enduro")
+    settings = ours(game="enduro")
     with mock.patch("repro.replay.FrameStore", _PlainFrames):
-        plain = ours(settings)
-    rates = race({"plain frames": plain, "LZ4 frames": ours(settings)}, seconds)
+        plain = steady_training(settings)
+    rates = race({"plain frames": plain, "LZ4 frames": steady_training(settings)}, seconds)
     print("Training on Enduro, fast dueling")
     for name, measured in rates.items():
         report(name, measured, "steps/s", ratio(measured, rates["plain frames"]))

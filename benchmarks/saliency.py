@@ -18,7 +18,7 @@ from benchmarks.timing import Work, fastest, race, ratio, report
 from repro.games import STEPS_PER_SECOND
 from repro.networks import Network
 
-AGENT = "pong-dueling"
+AGENT = "enduro-dueling"
 _VIDEO_STEPS = 900
 
 

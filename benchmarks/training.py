@@ -4,51 +4,36 @@ from functools import partial
 from statistics import median
 from typing import Any
 
-import numpy as np
 import torch
 from stable_baselines3 import DQN
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.vec_env import VecFrameStack
 
 from benchmarks.limits import arithmetic, bare_emulator, flops_a_step
 from benchmarks.timing import Work, fastest, race, ratio, report
-from repro.emulators import VectorGames
 from repro.hardware import choose_device, choose_dtype, torch_threads, usable_cores
+from repro.pace import steady_training
 from repro.presets import make_settings
-from repro.qlearning import QLearner
-from repro.rounds import rounds, threads_a_side
 from repro.settings import Settings
 
 GAME = "pong"
-_STEPS_A_CALL = 256
 _WARM_UP_STEPS = 1024
 
 
-def steady(**choices: Any) -> Settings:
-    """Learning under way and exploration over, as in nearly all of a run."""
-    early = {"learning_starts_frames": 4 * _WARM_UP_STEPS, "epsilon_decay_frames": 1}
-    return make_settings({"game": GAME, **early, **choices})
+def ours(**choices: Any) -> Settings:
+    return make_settings({"game": GAME, **choices})
 
 
-def ours(settings: Settings) -> Work:
-    rng = np.random.default_rng(0)
-    games = VectorGames(settings.rules(), settings.envs, rng, threads_a_side(settings))
-    learner = QLearner(settings, games.action_count, rng)
-
-    def work() -> float:
-        with rounds(learner, games) as play_round:
-            return sum(len(play_round().rewards) for _ in range(_STEPS_A_CALL // settings.envs))
-
-    while not learner.updates:
-        work()
-    return work
+def their_games(envs: int) -> VecFrameStack:
+    return VecFrameStack(make_atari_env("PongNoFrameskip-v4", envs, seed=0), 4)
 
 
 def stable_baselines(envs: int, device: torch.device) -> DQN:
     """Batch 32 and one update every 4 steps, whatever the number of envs."""
     model = DQN(
         "CnnPolicy",
-        VecFrameStack(make_atari_env("PongNoFrameskip-v4", envs, seed=0), 4),
+        their_games(envs),
         buffer_size=10_000,
         learning_starts=_WARM_UP_STEPS,
         batch_size=32,
@@ -62,7 +47,7 @@ def stable_baselines(envs: int, device: torch.device) -> DQN:
     return model.learn(_WARM_UP_STEPS)
 
 
-def _continue(model: DQN, threads: int) -> float:
+def more_steps(model: BaseAlgorithm, threads: int) -> float:
     before = model.num_timesteps
     with torch_threads(threads):
         model.learn(64, reset_num_timesteps=False)
@@ -73,7 +58,7 @@ def run(seconds: float) -> None:
     device = choose_device()
     models = {envs: stable_baselines(envs, device) for envs in (1, 8, 16)}
     peers: dict[str, Work] = {
-        f"Stable-Baselines3, {envs} envs, {threads} threads": partial(_continue, model, threads)
+        f"Stable-Baselines3, {envs} envs, {threads} threads": partial(more_steps, model, threads)
         for envs, model in models.items()
         for threads in sorted({1, max(1, usable_cores() // 2), usable_cores()})
     }
@@ -83,11 +68,13 @@ def run(seconds: float) -> None:
     }
     recipes = {"paper dqn": {"preset": "paper", "agent": "dqn"}, "fast dueling": {}}
     settings = {
-        f"{name}, {precision}": steady(precision=precision, **choices)
+        f"{name}, {precision}": ours(precision=precision, **choices)
         for name, choices in recipes.items()
         for precision in dtypes
     }
-    rates = race({peer: peers[peer], **{name: ours(s) for name, s in settings.items()}}, seconds)
+    rates = race(
+        {peer: peers[peer], **{name: steady_training(s) for name, s in settings.items()}}, seconds
+    )
     limits = {name: arithmetic(dtype, device) for name, dtype in dtypes.items()}
     best = race({**limits, "emulator": bare_emulator(GAME)}, seconds / 8)
     print(f"Training on Pong, {device}. `paper dqn` does the same work as the peer.")

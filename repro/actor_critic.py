@@ -97,7 +97,9 @@ class ActorCritic(Learner):
         if step.last_observations is not None:
             self._cut_off[len(self._outcomes)] = self._values(step.last_observations)
         rewards, terminated = self.lesson(step)
-        self._outcomes.append(_Outcome(actions, np.float32(rewards), terminated, step.timed_out))
+        self._outcomes.append(
+            _Outcome(actions, rewards.astype(np.float32), terminated, step.timed_out)
+        )
 
     @torch.no_grad()
     def _values(self, observations: np.ndarray) -> Tensor:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-DISCOUNT = 0.99
+DISCOUNT = 0.9  # at 0.99, TD on evenly drawn actions wanders instead of settling
 ACTION_NAMES = ("up", "down", "left", "right", "no-op")
 
 _MOVES = [(0, 1), (0, -1), (-1, 0), (1, 0)]

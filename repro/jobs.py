@@ -28,6 +28,7 @@ Endings = Iterator[tuple[Job, str | None] | None]
 
 def run_here(jobs: Sequence[Job], workers: int) -> Endings:
     """A process each, so that one that crashes or is killed takes no other with it."""
+    errors: IO[bytes]
     waiting = list(reversed(jobs))
     running: dict[subprocess.Popen[bytes], tuple[Job, IO[bytes]]] = {}
     try:

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from repro.corridors import DISCOUNT, Corridor
 from repro.networks import AGGREGATORS
 
-BATCH_SIZE = 32
-LEARNING_RATE = 1e-3
+BATCH_SIZE = 128
+LEARNING_RATE = 3e-4
 CHECK_PERIOD = 20
 
 

@@ -61,7 +61,11 @@ def random_agent(game="pong", kind="dueling", seed=0, aggregator="mean", **rules
     if kind == "module":
         with torch.random.fork_rng():
             torch.manual_seed(seed)
-            return agent_from_module(HomeMade(), game, **rules)
+            module = HomeMade()
+        module.last.weight.data += (
+            0.002 * torch.arange(6)[:, None]
+        )  # Grad-CAM needs some of it positive
+        return agent_from_module(module, game, **rules)
     played = Game(game, **rules)
     heads = {"dueling": "dueling", "a2c": "actor-critic"}.get(kind, "single")
     count = len(action_names(played))

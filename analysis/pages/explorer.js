@@ -282,7 +282,7 @@ function listen() {
       b: () => goToNext((step) => data.bookmarks.some(([marked]) => marked === step)),
       d: () => goToNext(anyDisagrees),
     }[event.key.toLowerCase()];
-    const ownKey = event.target.matches(event.key === " " ? "button, select" : "#strength");
+    const ownKey = event.key === " " ? event.target.matches("button, select") : event.key.length > 1 && event.target.id === "strength";
     if (!act || ownKey || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     act();

@@ -63,6 +63,7 @@ def watching(value_pixel, advantage_pixel):
     agent = random_agent()
     network, encoder = agent.network, agent.network.encoder
     network.requires_grad_(False)
+    encoder.conv1.zero_sum = False
     for weight in network.parameters():
         weight.zero_()
     streams = [(network.value, 0, value_pixel), (network.advantage, 2, advantage_pixel)]

@@ -32,7 +32,7 @@ def test_seeds_are_averaged_and_runs_meet_at_their_common_budget(tmp_path):
     duel, dqn = rows["dueling"], rows["dqn"]
     # Games 11 to 20 average 15.5, and the second seed scores 2 more.
     assert (duel["seeds"], duel["common_frames"], duel["training_score"]) == ("2", "2000", "16.5")
-    assert (duel["evaluation_score"], duel["human_normalized"]) == ("14.5", "0.9972")
+    assert (duel["evaluation_score"], duel["human_normalized"]) == ("14.5", "0.997167")
     assert (dqn["training_score"], dqn["evaluation_score"]) == ("15.5", "")
     assert (tmp_path / "out/curves-pong.png").read_bytes().startswith(b"\x89PNG")
 

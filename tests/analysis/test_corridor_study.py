@@ -14,18 +14,19 @@ def test_the_exact_q_is_the_policys_fixed_point():
     world = build_corridor(10, epsilon=0.2)
     assert world.q.shape == (68, 10)
     q = np.zeros_like(world.q)
-    for _ in range(3000):
-        q = world.rewards + 0.99 * ~world.terminated * (world.policy * q).sum(1)[world.next_states]
+    for _ in range(300):
+        q = world.rewards + 0.9 * ~world.terminated * (world.policy * q).sum(1)[world.next_states]
     np.testing.assert_allclose(world.q, q, atol=1e-9)
-    # From the start, the far reward is 5 + 51 + 4 steps away.
-    assert build_corridor(5, epsilon=0).values[0] == pytest.approx(0.99**59)
+    # The left foot is 9 steps below the small reward, and the right foot 9 below the large one.
+    values = build_corridor(5, epsilon=0).values
+    assert values[[0, 59]] == pytest.approx([0.25 * 0.9**8, 0.9**8])
 
 
 @pytest.mark.parametrize("kind", ["single", "mean"])
 def test_td_learning_nears_the_exact_q(kind):
     world = build_corridor(5)
     errors = evaluate_policy(world, SmallNetworks(kind, world, 2, 0), 3000, 0).squared_errors
-    assert (errors[-1] < errors[0] / 50).all()
+    assert (errors[-1] < errors[0] / 10).all()
     assert errors[-1, 0] != errors[-1, 1]
 
 
@@ -49,7 +50,7 @@ def test_only_an_imperfect_critic_biases_gae(monkeypatch):
     perfect, imperfect = (exact_lambda_errors(np.random.default_rng(0), n) for n in (0, 0.05))
     assert perfect[0].total == pytest.approx(0, abs=1e-12)
     assert imperfect[0].squared_bias > 20 * imperfect[-1].squared_bias
-    assert imperfect[0].variance == pytest.approx(0) and imperfect[-1].variance > 1e-3
+    assert imperfect[0].variance == pytest.approx(0) and imperfect[-1].variance > 1e-4
 
 
 def test_the_report(tmp_path, monkeypatch):

@@ -22,6 +22,7 @@ NAME = '</script><img src=x onerror="alert(1)">'
 def recording():
     first = random_agent("breakout", fire_at_start=True)
     second = random_agent("breakout", kind="a2c", seed=1)
+    second.network.policy.output.bias.data[0] += 50
     first.name = NAME
     with analysis.record([first, second], 70, start=5, method="jacobian,gradcam") as recorded:
         yield recorded

@@ -58,7 +58,7 @@ def test_the_mp4_is_h264_at_game_speed_and_shows_what_was_drawn(recording, tmp_p
         assert (video.codec.name, video.pix_fmt, video.average_rate) == ("h264", "yuv420p", 15)
     frames = decoded(path)
     assert len(frames) == 70
-    drawn = next(panels.frames(recording, PALETTES["red"]))
+    drawn = next(panels.frames(recording, "jacobian", PALETTES["red"]))
     assert np.abs(frames[0].astype(int) - drawn).mean() < 2.5
     assert np.array_equal(drawn[GAME][::2, ::2], recording["screens"][0])
     assert np.array_equal(drawn[504:][GAME], drawn[GAME])
@@ -68,7 +68,7 @@ def test_the_mp4_is_h264_at_game_speed_and_shows_what_was_drawn(recording, tmp_p
 
 
 def test_the_chosen_action_is_marked(recording):
-    frame = next(panels.frames(recording, PALETTES["red"]))
+    frame = next(panels.frames(recording, "jacobian", PALETTES["red"]))
     rows = np.flatnonzero((frame[216:504, 1060:] == panels._CHOSEN).all(axis=-1).any(axis=1))
     assert set(rows // 40) == {recording["actions"][0]}
 

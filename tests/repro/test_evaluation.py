@@ -43,7 +43,9 @@ def test_short_games_are_not_favoured(agent, monkeypatch):
             self.steps += 1
 
         def receive(self):
-            return Step(*[None] * 4, np.array([self.length] * (self.steps % self.length == 0)))
+            return Step(
+                *np.zeros((4, 1), bool), np.array([self.length] * (self.steps % self.length == 0))
+            )
 
     monkeypatch.setattr(evaluation, "VectorGames", Timed)
     assert sorted(repro.evaluate(agent, 32, threads=1).scores) == [1] * 16 + [9] * 16

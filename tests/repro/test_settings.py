@@ -46,7 +46,7 @@ def test_bad_counts(text):
         ({"batchsize": 3}, "Did you mean batch_size"),
         ({"clip_rewards": "no"}, "type bool"),
         ({"replay_capacity": 10}, "replay_capacity"),
-        ({"agent": "dqn", "aggregator": "max"}, "one stream"),
+        ({"agent": "dqn", "aggregator": "max"}, "no effect on dqn"),
     ],
 )
 def test_bad_settings_are_named(choices, cause):

@@ -54,7 +54,7 @@ def test_a_dry_run_writes_nothing(tmp_path, capsys):
 
 def test_atari57_and_the_workers_that_memory_allows(tmp_path, monkeypatch):
     monkeypatch.setattr("repro.sweeps.usable_cores", lambda: 12)
-    monkeypatch.setattr("repro.sweeps.usable_memory", lambda: 3.5 * 10**9)
+    monkeypatch.setattr("repro.sweeps.usable_memory", lambda: 35 * 10**8)
     plan = repro.plan_sweep(["atari57", "Pong"], ["a2c"], [0, 1], tmp_path)
     assert (len(plan.jobs), plan.workers, plan.missing[0].settings.threads) == (114, 4, 3)
 

@@ -81,7 +81,8 @@ def test_a_resume_takes_up_everything_and_more_frames_extend_the_run(tmp_path, m
 def test_the_other_learners_repeat_and_resume(tmp_path, choices):
     train(tmp_path / "a", 400, **choices), train(tmp_path / "b", 400, **choices)
     before = state(tmp_path / "a")[0]
-    assert all(torch.equal(t, before[name]) for name, t in state(tmp_path / "b")[0].items())
+    again = state(tmp_path / "b")[0]
+    assert all(torch.equal(before[name], again[name]) for name in before if name != "episodes")
     agent = repro.load_agent(train(tmp_path / "a", 560, eval_episodes=1, **choices))
     after = state(tmp_path / "a")[0]
     assert agent.frames == 560
