@@ -17,17 +17,23 @@ from repro.errors import UserError, require_at_least
 from repro.files import check_output
 from repro.hardware import torch_threads
 from repro.networks import AGGREGATORS
-from repro.policy_evaluation import Learning, SmallNetworks, evaluate_policy, update_reach
+from repro.policy_evaluation import (
+    OPTIMIZERS,
+    Learning,
+    SmallNetworks,
+    evaluate_policy,
+    update_reach,
+)
 from repro.progress import Progress
 
 ACTION_COUNTS = (5, 10, 20)
 AGGREGATOR_ACTIONS = 10
 MOST_SEEDS = 200
-GAE_EPSILON, CRITIC_NOISE, GAE_ROLLOUTS, GAE_HORIZON = 0.5, 0.02, 32, 100
+GAE_EPSILON, CRITIC_NOISE, GAE_ROLLOUTS, GAE_HORIZON = 0.5, 0.05, 32, 100
 _TAKEN = ACTION_NAMES.index("right")
 _COLOURS = {"single": COLOURS[1], "mean": COLOURS[0], "max": COLOURS[2], "naive": COLOURS[3]}
 
-_Learned = dict[tuple[str, int], Learning]  # by network and number of actions
+_Learned = dict[tuple[str, int, str], Learning]  # by network, number of actions and optimiser
 
 
 def corridor(
@@ -46,27 +52,25 @@ def corridor(
     if seeds > MOST_SEEDS:
         raise UserError(f"seeds must be at most {MOST_SEEDS}, not {seeds}.")
     check_output(out / "report.html", [".html"])
-    trials = [(kind, count) for count in ACTION_COUNTS for kind in ("single", "mean")]
-    trials += [("max", AGGREGATOR_ACTIONS), ("naive", AGGREGATOR_ACTIONS)]
+    trials = [(k, n, by) for by in OPTIMIZERS for n in ACTION_COUNTS for k in ("single", "mean")]
+    trials += [(kind, AGGREGATOR_ACTIONS, "Adam") for kind in ("max", "naive")]
     learned: _Learned = {}
     with torch_threads(1), Progress("Corridor", progress) as bar:
-        for index, (kind, count) in enumerate(trials):
+        for index, (kind, count, by) in enumerate(trials):
             bar.update(index / len(trials))
             world = build_corridor(count)
             networks = SmallNetworks(kind, world, seeds, seed)
-            learned[kind, count] = evaluate_policy(world, networks, iterations, seed)
-        reach = {k: update_reach(learned[k, 5].networks, _TAKEN) for k in ("single", "mean")}
+            learned[kind, count, by] = evaluate_policy(world, networks, iterations, seed, by)
+        reach = {
+            k: update_reach(learned[k, 5, "Adam"].networks, _TAKEN) for k in ("single", "mean")
+        }
     errors = exact_lambda_errors(np.random.default_rng(seed))
-    rows = [(kind, count, _summary(learning)) for (kind, count), learning in learned.items()]
+    rows = {trial: _summary(learning) for trial, learning in learned.items()}
     write_errors(errors, out / "lambda.csv")
     write_table(
         out / "summary.csv",
-        ["network", "actions", "measure", "mean", "low", "high"],
-        (
-            [kind, count, name, *numbers]
-            for kind, count, row in rows
-            for name, numbers in row.items()
-        ),
+        ["network", "actions", "optimizer", "measure", "mean", "low", "high"],
+        ([*trial, name, *numbers] for trial, row in rows.items() for name, numbers in row.items()),
     )
     return write_page(
         out / "report.html",
@@ -129,15 +133,16 @@ def _band(axes: Axes, x: np.ndarray, by_seed: np.ndarray, kind: str, label: str)
 
 
 def _draw_actions(learned: _Learned) -> Figure:
-    figure = Figure(figsize=(10, 3.4), layout="constrained")
-    grid = figure.subplots(1, len(ACTION_COUNTS), sharey=True)
-    for axes, count in zip(grid, ACTION_COUNTS, strict=True):
-        for kind, label in (("single", "Single"), ("mean", "Dueling")):
-            _, iterations, errors, _ = learned[kind, count]
-            _band(axes, iterations, errors, kind, label)
-        axes.set(title=f"{count} actions", xscale="log", yscale="log")
-    grid[0].set_ylabel("Σ (Q − Q^π)²")
-    grid[0].legend(frameon=False)
+    figure = Figure(figsize=(10, 6), layout="constrained")
+    grid = figure.subplots(len(OPTIMIZERS), len(ACTION_COUNTS), sharey="row")
+    for row, by in zip(grid, OPTIMIZERS, strict=True):
+        for axes, count in zip(row, ACTION_COUNTS, strict=True):
+            for kind, label in (("single", "Single"), ("mean", "Dueling")):
+                _, iterations, errors, _ = learned[kind, count, by]
+                _band(axes, iterations, errors, kind, label)
+            axes.set(title=f"{count} actions, {by}", xscale="log", yscale="log")
+        row[0].set_ylabel("Σ (Q − Q^π)²")
+    grid[0, 0].legend(frameon=False)
     return figure
 
 
@@ -146,7 +151,7 @@ def _draw_aggregators(learned: _Learned) -> Figure:
     by_state, by_time, steadiness = figure.subplots(1, 3)
     truth = build_corridor(AGGREGATOR_ACTIONS).values
     for kind in AGGREGATORS:
-        networks, iterations, errors, value_errors = learned[kind, AGGREGATOR_ACTIONS]
+        networks, iterations, errors, value_errors = learned[kind, AGGREGATOR_ACTIONS, "Adam"]
         _band(by_state, np.arange(len(truth)), networks()[1].detach().numpy().T, kind, kind)
         _band(by_time, iterations, value_errors, kind, kind)
         _band(steadiness, iterations, errors, kind, kind)

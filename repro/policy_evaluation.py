@@ -11,7 +11,7 @@ from repro.corridors import DISCOUNT, Corridor
 from repro.networks import AGGREGATORS
 
 BATCH_SIZE = 128
-LEARNING_RATE = 3e-4
+OPTIMIZERS = {"Adam": (torch.optim.Adam, 3e-4), "SGD": (torch.optim.SGD, 0.5)}  # with their rates
 CHECK_PERIOD = 20
 
 
@@ -62,16 +62,17 @@ class Learning(NamedTuple):
 
 
 def evaluate_policy(
-    corridor: Corridor, networks: SmallNetworks, iterations: int, seed: int
+    corridor: Corridor, networks: SmallNetworks, iterations: int, seed: int, by: str = "Adam"
 ) -> Learning:
-    """Each iteration is one Adam step on (s, a) drawn evenly, toward the Expected SARSA target."""
+    """Each iteration is one step on (s, a) drawn evenly, toward the Expected SARSA target."""
     policy, rewards, q_pi, v_pi = (
         torch.tensor(table, dtype=torch.float32)
         for table in (corridor.policy, corridor.rewards, corridor.q, corridor.values)
     )
     next_states = torch.from_numpy(corridor.next_states).flatten()
     discounts = DISCOUNT * torch.from_numpy(~corridor.terminated).flatten()
-    optimizer = torch.optim.Adam(networks.parameters(), LEARNING_RATE, fused=True)
+    kind, rate = OPTIMIZERS[by]
+    optimizer = kind(networks.parameters(), rate, fused=True)
     generator, checks = torch.Generator().manual_seed(seed + 1), []
     for iteration in range(1, iterations + 1):
         q, value = networks()

@@ -76,8 +76,8 @@ class Settings:
     )
 
     discount: float = _setting(0.99, "γ, for one step of 4 frames.", 0, 1)
-    n_step: int = _q_setting(10, "Rewards summed before bootstrapping, at first.", 1, 100)
-    final_n_step: int | None = _q_setting(4, "What n_step anneals to.", 1, 100)
+    n_step: int = _q_setting(20, "Rewards summed before bootstrapping, at first.", 1, 100)
+    final_n_step: int | None = _q_setting(5, "What n_step anneals to.", 1, 100)
     learning_rate: float = _setting(5e-4, "The optimiser's step size, at first.", 1e-12)
     final_learning_rate: float | None = _setting(1.25e-4, "What learning_rate anneals to.", 1e-12)
     anneal_start_frames: int = _setting(200_000, "When n_step and learning_rate start to move.")
