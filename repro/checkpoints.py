@@ -18,7 +18,7 @@ from repro.files import write_bytes
 from repro.games import Game
 from repro.hardware import choose_device
 from repro.networks import Architecture, EncodedNetwork, build_network
-from repro.runs import FORMAT, LATEST, check_format, locate
+from repro.runs import FORMAT, LATEST, check_format, locate, name_of
 
 _KEY = "dueling"
 
@@ -89,7 +89,7 @@ def load_agent(source: str | Path | Agent, device: str = "auto") -> Agent:
             frames=int(metadata["frames"]),
             settings=dict(metadata["settings"]),
             origin=str(metadata.get("origin", "")),
-            name=place.resolve().name.removesuffix(".safetensors"),
+            name=name_of(place),
         )
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         cause = " ".join(str(error).split())[:200]

@@ -45,6 +45,15 @@ def locate(source: str | Path) -> Path:
     raise UserError(f"{source} is no file, run folder or shipped agent. {hint}")
 
 
+def name_of(place: Path) -> str:
+    """A checkpoint inside a run folder is named with its run, since all runs name theirs alike."""
+    place = place.resolve()
+    name = place.name.removesuffix(".safetensors")
+    run = place.parent.parent if place.parent.name == SNAPSHOTS else place.parent
+    inside = place.is_file() and (run / CONFIG).is_file()
+    return f"{run.name}/{name.lstrip('0')}" if inside else name
+
+
 def check_format(metadata: object, path: Path) -> None:
     found = metadata.get("format") if isinstance(metadata, dict) else None
     if not isinstance(found, int):
