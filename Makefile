@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test bench
+.PHONY: setup demo test test-long bench
 
 setup: $(READY)
 
@@ -12,10 +12,12 @@ $(READY): pyproject.toml constraints.txt
 	touch $@
 
 demo: $(READY)
-	$(BIN)/dueling saliency pong-dueling pong-dqn --steps 300 --out demo/pong.mp4
-	$(BIN)/dueling compare pong-dueling pong-dqn --out demo/comparison
+	$(BIN)/dueling figure enduro-dueling --out demo/figure.png
+	$(BIN)/dueling saliency enduro-dueling enduro-dqn --start 150 --steps 300 --out demo/enduro.mp4
+	$(BIN)/dueling compare enduro-dueling enduro-ddqn enduro-dqn pong-dueling pong-dqn --out demo/comparison
 	@echo
-	@echo "Video:      $(CURDIR)/demo/pong.mp4"
+	@echo "Figure:     $(CURDIR)/demo/figure.png"
+	@echo "Video:      $(CURDIR)/demo/enduro.mp4"
 	@echo "Comparison: $(CURDIR)/demo/comparison/report.html"
 
 test: $(READY)
@@ -23,6 +25,9 @@ test: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-long: $(READY)
+	$(BIN)/pytest --numprocesses 2 tests/long
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(PARTS)

@@ -3,21 +3,35 @@ import json
 import pytest
 import safetensors.torch
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from toys import random_agent, same_weights
 
 from repro import UserError, load_agent, save_agent
 from repro.checkpoints import read_tensors
 
 
-@pytest.mark.parametrize("kind", ["dueling", "dqn"])
-def test_a_checkpoint_alone_gives_the_agent_back(tmp_path, kind):
-    agent = random_agent("enduro", kind, seed=3, sticky_actions=0.25)
-    agent.frames, agent.discount = 1234, 0.9
-    save_agent(agent, tmp_path / "мой агент.safetensors")
-    loaded = load_agent(tmp_path / "мой агент.safetensors", "cpu")
+@given(
+    kind=st.sampled_from(["dueling", "dqn", "a2c"]),
+    aggregator=st.sampled_from(["mean", "max", "naive"]),
+    seed=st.integers(0, 10**6),
+    sticky=st.sampled_from([0.0, 0.25]),
+    all_actions=st.booleans(),
+    facts=st.tuples(st.integers(0, 10**12), st.floats(0, 1), st.text()),
+)
+def test_a_checkpoint_alone_gives_the_agent_back(
+    tmp_path_factory, observations, kind, aggregator, seed, sticky, all_actions, facts
+):
+    rules = {"sticky_actions": sticky, "full_action_space": all_actions}
+    agent = random_agent("enduro", kind, seed, aggregator, **rules)
+    agent.frames, agent.discount, agent.origin = facts
+    path = tmp_path_factory.mktemp("agent") / "мой агент.safetensors"
+    save_agent(agent, path)
+    loaded = load_agent(path, "cpu")
     assert same_weights(loaded.network, agent.network)
-    assert (loaded.game, loaded.kind, loaded.frames) == (agent.game, kind, 1234)
-    assert (loaded.name, loaded.discount) == ("мой агент", 0.9)
+    assert (loaded.game, loaded.kind, loaded.name) == (agent.game, kind, "мой агент")
+    assert (loaded.frames, loaded.discount, loaded.origin) == facts
+    torch.testing.assert_close(loaded.streams(observations), agent.streams(observations))
 
 
 def test_float16_halves_the_weights_and_keeps_q(tmp_path, agent, observations):

@@ -1,0 +1,35 @@
+"""formats/1 was written by the first release. Never write it again: a new format gets a folder."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+import analysis
+import repro
+from repro import runs
+
+STORED = Path(__file__).parent / "formats" / "1"
+
+
+def test_a_stored_checkpoint_gives_what_its_stored_recording_holds(tmp_path):
+    agent = repro.load_agent(STORED / "run/latest.safetensors", "cpu")
+    assert (agent.game.name, agent.kind, agent.frames) == ("pong", "dueling", 480)
+    with analysis.load_recording(STORED / "recording.npz") as recording:
+        observations = recording["observations"]
+        np.testing.assert_allclose(agent.streams(observations).q, recording["q"], atol=1e-5)
+        maps = analysis.saliency(agent, observations)
+        assert maps.value.any()
+        np.testing.assert_allclose(maps.value, recording["value"], atol=1e-3 * maps.value.max())
+        assert analysis.render(recording, tmp_path / "clip.mp4").stat().st_size > 1000
+
+
+def test_a_stored_run_resumes_and_compares(tmp_path):
+    run = shutil.copytree(STORED / "run", tmp_path / "run")
+    games = runs.read_scores(run / runs.EPISODES)
+    repro.train(config=run, out=run, frames=960)
+    assert runs.read_scores(run / runs.EPISODES)[:-2] == games != []
+    analysis.compare([STORED / "run", run], tmp_path)
+    with (tmp_path / "summary.csv").open(encoding="utf-8") as file:
+        assert [row["evaluated_frames"] for row in csv.DictReader(file)] == ["480", "960"]
