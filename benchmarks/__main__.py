@@ -9,7 +9,7 @@ import tyro
 
 from repro.hardware import usable_cores
 
-Part = Literal["training", "policies", "replay", "evaluation", "saliency"]
+Part = Literal["training", "policies", "replay", "evaluation", "saliency", "scaling"]
 
 
 def main(
