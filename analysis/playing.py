@@ -15,6 +15,7 @@ from repro.agents import Agent, sample
 from repro.checkpoints import load_agent
 from repro.emulators import Emulator
 from repro.errors import UserError, require_at_least
+from repro.hardware import torch_threads
 from repro.kernels import stack_channels_last, tuned
 from repro.progress import Progress
 
@@ -41,7 +42,8 @@ def play(agent: Agent, seed: int) -> Iterator[Moment]:
     score = 0.0
     while True:
         state = (emulator.screen, emulator.observation, emulator.ram, emulator.lives, score)
-        streams = network(stack_channels_last(emulator.observation[None], agent.device))
+        with torch_threads(1):  # on a busy machine, threads for one observation only wait
+            streams = network(stack_channels_last(emulator.observation[None], agent.device))
         action = int(sample(agent.policy(streams.advantage.cpu().numpy()), rng)[0])
         reward = emulator.step(action)
         yield Moment(*state, action, reward, emulator.ended)

@@ -7,6 +7,7 @@ import numpy as np
 from analysis.lambdas import Rollouts
 from repro.agents import Agent, sample
 from repro.emulators import Emulator, Position
+from repro.hardware import torch_threads
 from repro.kernels import stack_channels_last, tuned
 
 
@@ -33,7 +34,8 @@ class Player:
         self._network, self._emulator = tuned(agent.network), Emulator(agent.game, rng)
 
     def view(self, observations: list[np.ndarray]) -> View:
-        streams = self._network(stack_channels_last(observations, self._agent.device))  # type: ignore[arg-type]
+        with torch_threads(1):  # the batches are small, and the emulator takes most of the time
+            streams = self._network(stack_channels_last(observations, self._agent.device))  # type: ignore[arg-type]
         policy = self._agent.policy(streams.advantage.cpu().numpy(), self._epsilon)
         if streams.q is None:
             return View(policy, streams.value.double().cpu().numpy(), None)

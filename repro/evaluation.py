@@ -124,7 +124,7 @@ def evaluate(
     with (
         torch_threads(max(1, cores // 2)),
         ThreadPoolExecutor(len(groups)) as pool,
-        Progress(f"Evaluating {agent.name}", progress) as bar,
+        Progress(f"Evaluating {agent.name}", progress, steady=False) as bar,  # games end in bunches
     ):
         jobs = [pool.submit(play, group) for group in groups]
         try:

@@ -13,10 +13,10 @@ _PLAIN_PERIOD_SECONDS = 15
 
 
 class Progress:
-    """Shows the share done, a status and the time left. It is silent unless `show`."""
+    """Shows the share done, a status and, for `steady` work, the time left."""
 
-    def __init__(self, title: str, show: bool = True) -> None:
-        self._title, self._show = title, show
+    def __init__(self, title: str, show: bool = True, *, steady: bool = True) -> None:
+        self._title, self._show, self._steady = title, show, steady
         self._first: tuple[float, float] | None = None
         self._last_line = time.monotonic()
         self._terminal = sys.stderr.isatty()
@@ -48,7 +48,7 @@ class Progress:
         now = time.monotonic()
         self._first = self._first or (now, share)
         started, first_share = self._first
-        if seconds_left is None and share > first_share:
+        if seconds_left is None and self._steady and share > first_share:
             seconds_left = (1 - share) * (now - started) / (share - first_share)
         parts = [f"{min(share, 1):.0%}", status]
         if seconds_left is not None:
