@@ -58,9 +58,7 @@ _ACTOR_CRITIC: dict[str, Any] = {
     "anneal_end_frames": 10_000_000,
 }
 FAST_BY_AGENT: dict[str, dict[str, Any]] = {
-    # A2C's small batches are noisy: at the first rate its score swings instead of settling.
-    "a2c": _ACTOR_CRITIC
-    | {"envs": 16, "anneal_end_frames": 4_000_000, "final_learning_rate": 6e-5},
+    "a2c": _ACTOR_CRITIC | {"envs": 16},
     "ppo": _ACTOR_CRITIC | {"envs": 16, "rollout_steps": 64, "batch_size": 128},
 }
 

@@ -33,7 +33,7 @@ def test_list(capsys):
     dueling.main(["list"])
     shown = capsys.readouterr().out.split()
     assert {"pong-dueling", "pong-dqn", "enduro*", "tetris"} < set(shown)
-    assert sum(word.endswith("*") for word in shown) == 57
+    assert sum(word.endswith("*") and word != "(*" for word in shown) == 57
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,8 @@ def test_a_constant_stream_has_a_zero_map(method, blind, agent, observations):
 
 
 def watching(value_pixel, advantage_pixel):
-    """An agent whose V, and whose advantage for action 2, each read one pixel."""
+    """An agent whose V, and whose advantage for action 2, each read one pixel, of the last
+    frame and of the one before: Grad-CAM tells channels apart, but not places in one."""
     agent = random_agent()
     network, encoder = agent.network, agent.network.encoder
     network.requires_grad_(False)
@@ -69,7 +70,7 @@ def watching(value_pixel, advantage_pixel):
     streams = [(network.value, 0, value_pixel), (network.advantage, 2, advantage_pixel)]
     for channel, (stream, output, (y, x)) in enumerate(streams):
         # The central taps of each layer lead from cell i to pixel 8i + 18.
-        encoder.conv1.weight[channel, 3, 2, 2] = 1
+        encoder.conv1.weight[channel, 3 - channel, 2, 2] = 1
         encoder.conv2.weight[channel, channel, 2, 2] = 1
         encoder.conv3.weight[channel, channel, 1, 1] = 1
         stream.hidden.weight[0, (((y - 18) // 8) * 7 + (x - 18) // 8) * 64 + channel] = 1
@@ -81,8 +82,8 @@ def watching(value_pixel, advantage_pixel):
 def test_a_hot_pixel_lands_in_its_place_on_the_screen(method):
     pixels = {"value": (26, 58), "advantage": (58, 26)}
     frames = np.zeros((1, 4, 84, 84), np.uint8)
-    for y, x in pixels.values():
-        frames[0, 3, y, x] = 255
+    for frame, (y, x) in zip((3, 2), pixels.values(), strict=True):
+        frames[0, frame, y, x] = 255
     black = np.zeros((210, 160, 3), np.uint8)
     for stream, maps in saliency(watching(*pixels.values()), frames, method)._asdict().items():
         if maps is not None:
