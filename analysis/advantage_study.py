@@ -22,6 +22,7 @@ from repro.progress import Progress
 
 MOST_ROLLOUT_STEPS = 20_000_000
 _SHOWN_STEPS = 300
+_TIED = 1e-6  # below this, two returns differ only by rounding
 
 
 def advantage(
@@ -95,6 +96,7 @@ def advantage(
             name: (values.std(), None if own is None else _correlation(own, values))
             for name, values in series.items()
         },
+        tied=int((np.ptp(measured, axis=1) < _TIED).sum()),
         spread=_rms(measured),
         standard_error=_rms(error),
         agreement=learned is not None and agreement(learned, samples),
@@ -148,8 +150,8 @@ def _in_value(a: np.ndarray, b: np.ndarray) -> Estimate:
 
 def _in_rank(a: np.ndarray, b: np.ndarray) -> Estimate:
     """A state where all actions tie has no ranks, and is left out."""
-    ranks = (stats.rankdata(x.round(9), axis=1) for x in (a, b))
-    return mean_estimate(_correlation(*ranks))
+    ranks = (stats.rankdata((x / _TIED).round(), axis=1) for x in (a, b))
+    return Estimate(*np.clip(mean_estimate(_correlation(*ranks)), -1, 1))
 
 
 def _correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
