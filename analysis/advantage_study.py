@@ -21,6 +21,7 @@ from repro.files import check_output
 from repro.progress import Progress
 
 MOST_ROLLOUT_STEPS = 20_000_000
+_STATE_ACTIONS = 180  # tried by default, so that every game takes about as long
 _SHOWN_STEPS = 300
 _TIED = 1e-6  # below this, two returns differ only by rounding
 
@@ -30,7 +31,7 @@ def advantage(
     out: str | Path,
     *,
     epsilon: float = 0.05,
-    states: int = 20,
+    states: int | None = None,
     rollouts: int = 8,
     horizon: int = 100,
     n_step: int = 10,
@@ -44,6 +45,8 @@ def advantage(
     one game, every action is followed by `rollouts` rollouts of `horizon` steps.
     """
     out, loaded = Path(out), load_agent(agent)
+    names, gamma = loaded.action_names, loaded.discount
+    states = _STATE_ACTIONS // len(names) if states is None else states
     require_at_least(2, states=states, rollouts=rollouts)
     require_at_least(1, horizon=horizon, n_step=n_step)
     require_at_least(0, seed=seed)
@@ -51,7 +54,6 @@ def advantage(
         raise UserError(f"gae_lambda must be from 0 to 1, not {gae_lambda}.")
     if not 0 < epsilon <= 1:
         raise UserError("epsilon must be above 0 and at most 1: a greedy rollout has no variance.")
-    names, gamma = loaded.action_names, loaded.discount
     if (work := states * len(names) * rollouts * horizon) > MOST_ROLLOUT_STEPS:
         raise UserError(
             f"That is {work:,} steps of rollouts, and the limit is {MOST_ROLLOUT_STEPS:,}. "

@@ -98,7 +98,7 @@ def advantage(
     /,
     out: Path,
     epsilon: float = 0.05,
-    states: Count = 20,
+    states: OptionalCount = None,
     rollouts: Count = 8,
     horizon: Count = 100,
     n_step: Count = 10,
@@ -112,7 +112,7 @@ def advantage(
         agent: A shipped name, a checkpoint file or a run folder.
         out: A folder for report.html, its plots and its CSV files.
         epsilon: The studied policy's chance of a random action.
-        states: States at which every action is tried.
+        states: States at which every action is tried. Without it, 180 over the actions' number.
         rollouts: Rollouts after each action.
         horizon: Steps in a rollout. The agent's own value stands in for the rest.
         n_step: Of the n-step estimate along the game.

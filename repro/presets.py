@@ -58,7 +58,8 @@ _ACTOR_CRITIC: dict[str, Any] = {
     "anneal_end_frames": 10_000_000,
 }
 FAST_BY_AGENT: dict[str, dict[str, Any]] = {
-    "a2c": _ACTOR_CRITIC | {"envs": 16},
+    # With rollouts of 8 steps A2C stalls on Pong, as a Q-agent does with short returns.
+    "a2c": _ACTOR_CRITIC | {"envs": 8},
     "ppo": _ACTOR_CRITIC | {"envs": 16, "rollout_steps": 64, "batch_size": 128},
 }
 

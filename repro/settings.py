@@ -129,7 +129,7 @@ class Settings:
     envs: int = _setting(32, "Games played side by side.", 1, 1024)
 
     gae_lambda: float = _policy_setting(0.95, "λ: 0 is one-step TD, 1 is Monte Carlo.", 0, 1)
-    rollout_steps: int = _policy_setting(8, "Steps of every env between lessons.", 1, 4096)
+    rollout_steps: int = _policy_setting(20, "Steps of every env between lessons.", 1, 4096)
     entropy_weight: float = _policy_setting(0.01, "Of the policy's entropy in the loss.")
     value_weight: float = _policy_setting(0.5, "Of the critic's squared error in the loss.")
     normalize_advantages: bool = _policy_setting(True, "To mean 0 and deviation 1 in a rollout.")
