@@ -1,5 +1,6 @@
 """The `dueling` command. It only gathers the two packages' subcommands."""
 
+import io
 import logging
 import signal
 import sys
@@ -18,6 +19,8 @@ COMMANDS = repro.commands.COMMANDS | analysis.commands.COMMANDS | analysis.study
 def main(arguments: Sequence[str] | None = None) -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("repro").setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot take γ, or every path
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Leave by an exception, so that half-written files are cleared away.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     arguments = list(sys.argv[1:] if arguments is None else arguments)

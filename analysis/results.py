@@ -11,7 +11,7 @@ import repro
 from repro import runs
 from repro.errors import UserError
 from repro.files import PARTIAL_PREFIX
-from repro.presets import make_settings
+from repro.presets import in_effect, make_settings
 from repro.run_folder import read_config
 from repro.runs import Score
 
@@ -156,6 +156,6 @@ def _play(source: "AgentSource", progress: bool) -> Result:
     rules = asdict(agent.game)
     recipe = {"game": rules.pop("name"), "agent": agent.origin or agent.kind, "seed": 0, **rules}
     if agent.settings:
-        recipe = make_settings(agent.settings).recipe()
+        recipe = make_settings(in_effect(agent.settings)).recipe()
     played = repro.evaluate(agent, progress=progress)
     return Result(agent.name, recipe, [], played.scores, agent.frames, played.as_dict())

@@ -15,7 +15,7 @@ import dueling
 _COMMANDS = [
     ("--help", 1),
     ("list", 1),
-    ("train ms_pacman --frames {n} --eval-episodes 0 --learning-starts-frames 4k --out {out}", 12_800),
+    ("train ms_pacman --frames {n} --eval-episodes 0 --out {out}", 40_000),
     ("evaluate train-small --episodes {n}", 3),
     ("saliency train-small --steps {n} --out {out}.mp4", 200),
     ("saliency train-small --steps {n} --out {out}.gif", 20),
@@ -26,7 +26,7 @@ _COMMANDS = [
     ("audit train-small --methods jacobian --steps 300 --states {n} --out {out}", 4),
     ("advantage train-small --horizon 20 --rollouts 4 --states {n} --out {out}", 3),
     ("corridor --iterations {n} --out {out}", 100),
-]  # fmt: skip
+]
 
 
 def _as_a_command(arguments: list[str]) -> tuple[float, int]:

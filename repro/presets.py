@@ -8,7 +8,7 @@ from typing import Any
 from repro.counts import parse_count
 from repro.errors import UserError
 from repro.games import resolve_game
-from repro.settings import Settings, kinds_of
+from repro.settings import AGENTS, Settings, kinds_of
 
 # Wang et al. (2016), and the tuned Double DQN that it builds on. docs/paper.md has the choices
 # made where the paper is silent.
@@ -80,6 +80,15 @@ def make_settings(choices: Mapping[str, Any]) -> Settings:
                 f"Leave it out, or use --agent {' or '.join(agents)}."
             )
     return settings
+
+
+def in_effect(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Stored settings, less other agents'. Those hold a past release's defaults, not choices."""
+    agent = stored.get("agent", Settings.agent)
+    idle = {
+        s.name for s in fields(Settings) if agent in AGENTS and agent not in s.metadata["agents"]
+    }
+    return {name: value for name, value in stored.items() if name not in idle}
 
 
 def _preset(chosen: Mapping[str, Any]) -> dict[str, Any]:

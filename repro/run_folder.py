@@ -11,7 +11,7 @@ import filelock
 from repro import runs
 from repro.errors import UserError
 from repro.files import PARTIAL_PREFIX
-from repro.presets import make_settings
+from repro.presets import in_effect, make_settings
 from repro.settings import Settings
 
 _LOCK = ".lock"
@@ -19,7 +19,7 @@ _LOCK = ".lock"
 
 def read_config(path: Path) -> dict[str, Any]:
     """The settings in a `config.json`, or in that of a run folder."""
-    return runs.read_json(path / runs.CONFIG if path.is_dir() else path)
+    return in_effect(runs.read_json(path / runs.CONFIG if path.is_dir() else path))
 
 
 @contextmanager

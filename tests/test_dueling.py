@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from importlib.metadata import distributions
@@ -58,7 +59,8 @@ def test_a_mistake_gets_one_line(arguments, cause, tmp_path, monkeypatch):
 @pytest.mark.parametrize("command", ["", *dueling.COMMANDS])
 def test_help_needs_no_torch(command):
     arguments = [sys.executable, "-X", "importtime", dueling.__file__, *command.split(), "--help"]
-    done = subprocess.run(arguments, capture_output=True, check=True)
+    windows_pipe = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(arguments, capture_output=True, check=True, env=windows_pipe)
     assert b"usage" in done.stdout
     assert b"tyro" in done.stderr and b"torch" not in done.stderr
 

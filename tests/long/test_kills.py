@@ -34,21 +34,22 @@ def check_whole(run, frames):
 
 
 def test_random_kills_lose_nothing_that_was_saved(tmp_path):
-    rng, latest = np.random.default_rng(0), tmp_path / runs.LATEST
+    rng, state = np.random.default_rng(0), tmp_path / "resume/state.safetensors"
     subprocess.run(command(tmp_path, 400), check=True)
     frames, torn = 400, 0
     for _ in range(KILLS):
-        before = latest.stat().st_mtime_ns
+        before = state.stat().st_mtime_ns
         with subprocess.Popen(command(tmp_path, 10**8)) as process:
-            while process.poll() is None and latest.stat().st_mtime_ns == before:
-                time.sleep(0.01)  # a resume writes it first of all
-            time.sleep(rng.uniform(0, 2))
+            while process.poll() is None and state.stat().st_mtime_ns == before:
+                time.sleep(0.01)
+            time.sleep(rng.uniform(0, 0.7))
             assert process.poll() is None
             process.kill()
         torn += any(tmp_path.rglob(".partial-*"))
-        frames = check_whole(tmp_path, frames - 400)
+        earlier, frames = frames, check_whole(tmp_path, frames)
+        assert frames > earlier
     subprocess.run(command(tmp_path, frames + 400), check=True)
-    assert check_whole(tmp_path, frames + 400) == frames + 400 > 2000
+    assert check_whole(tmp_path, frames + 400) == frames + 400
     assert not any(tmp_path.rglob(".partial-*"))
     assert torn > 0
     print(f"{torn} of {KILLS} kills tore a file that was being written.")
