@@ -15,7 +15,7 @@ import dueling
 _COMMANDS = [
     ("--help", 1),
     ("list", 1),
-    ("train ms_pacman --frames {n} --eval-episodes 0 --out {out}", 40_000),
+    ("train ms_pacman --frames {n} --eval-episodes 0 --out {out}", 24_000),
     ("evaluate train-small --episodes {n}", 3),
     ("saliency train-small --steps {n} --out {out}.mp4", 200),
     ("saliency train-small --steps {n} --out {out}.gif", 20),
