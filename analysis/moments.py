@@ -23,16 +23,19 @@ class Choice(NamedTuple):
 def choose_moments(recording: Recording) -> tuple[list[Choice], str]:
     """A calm moment and a pressing one, and the rule that chose them."""
     if recording.clip.game == "enduro":
-        return by_nearest_car(enduro.nearest_car(recording["ram"]))
+        chunks = recording.spool.chunks("screens")
+        gaps = np.array([enduro.sideways_gap(screen) for chunk in chunks for screen in chunk])
+        return by_nearest_car(enduro.nearest_car(recording["ram"]), gaps)
     return by_action_gap(action_gaps(recording["advantage_stream"]))
 
 
-def by_nearest_car(slots: np.ndarray) -> tuple[list[Choice], str]:
+def by_nearest_car(slots: np.ndarray, sideways_gaps: np.ndarray) -> tuple[list[Choice], str]:
     # No frame of the observation may show a nearer car.
     nearest = np.lib.stride_tricks.sliding_window_view(np.pad(slots, (3, 0)), 4).min(axis=1)
     far = (nearest == enduro.FAR_OFF) & (slots == enduro.FAR_OFF)
-    draws_level = np.append(slots[1:] == 0, False)
-    near = (nearest == enduro.JUST_AHEAD) & (slots == enduro.JUST_AHEAD) & draws_level
+    approaches = np.diff(slots, prepend=0) < 0  # after a crash, cars draw away through the slots
+    near = (nearest == enduro.JUST_AHEAD) & (slots == enduro.JUST_AHEAD) & approaches
+    near &= sideways_gaps == sideways_gaps[WARM_UP_STEPS:][near[WARM_UP_STEPS:]].min(initial=np.inf)
     choices = []
     for title, fits in (("Cars far off", far), ("A car just ahead", near)):
         steps = np.flatnonzero(fits[WARM_UP_STEPS:])
@@ -44,7 +47,7 @@ def by_nearest_car(slots: np.ndarray) -> tuple[list[Choice], str]:
         choices.append(Choice(WARM_UP_STEPS + int(steps[0]), title))
     rule = (
         f"The first step after {WARM_UP_STEPS} with the nearest car in slot {enduro.FAR_OFF} (0 is "
-        "beside the player, 6 the horizon), and the first that is a car's last before slot 0."
+        "beside the player, 6 the horizon), and that of the car which enters slot 1 most in line."
     )
     return choices, rule
 

@@ -28,10 +28,21 @@ def test_regions_keep_their_areas():
 
 def test_enduro_moments_follow_the_cars():
     too_early = [4] * 75 + [1] * 75
-    slots = np.array([*too_early, 0, 4, 4, 4, 4, 3, 2, 1, 1, 1, 1, 0])
-    assert [choice.step for choice in by_nearest_car(slots)[0]] == [154, 160]
+    slots = np.array([*too_early, 0, 4, 4, 4, 4, 3, 2, 1, 2, 1, 1, 0])
+    gaps = np.zeros(len(slots))
+    gaps[157:161] = [30, 0, 9, 4]
+    assert [choice.step for choice in by_nearest_car(slots, gaps)[0]] == [154, 159]
     with pytest.raises(UserError, match="--at"):
-        by_nearest_car(slots[:159])
+        by_nearest_car(slots[:157], gaps[:157])
+
+
+def test_the_sideways_gap_ignores_the_verges():
+    screen = np.full((210, 160, 3), 70, np.uint8)
+    screen[:, :8] = screen[60:155, 30:32] = 0
+    screen[145:154, 72:88] = 200
+    assert enduro.sideways_gap(screen) == np.inf
+    screen[120:128, 96:104] = 130
+    assert enduro.sideways_gap(screen) == 20
 
 
 def test_other_moments_follow_the_action_gap():
