@@ -21,7 +21,7 @@ def write_mp4(frames: Iterator[np.ndarray], path: Path) -> None:
 
     first = next(frames)
     with av.open(str(path), "w", "mp4", options={"movflags": "+faststart"}) as container:
-        options = {"crf": "18", "preset": "superfast"}
+        options = {"crf": "18", "preset": "ultrafast"}
         stream: Any = container.add_stream("libx264", rate=STEPS_PER_SECOND, options=options)
         stream.height, stream.width, stream.pix_fmt = *first.shape[:2], "yuv420p"
         codec = stream.codec_context

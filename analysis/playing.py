@@ -1,7 +1,7 @@
 """Making a recording: one agent plays, and every agent's streams and maps are kept."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -90,12 +90,15 @@ def record(
     player = loaded[0]
     question = ask(player, action, versus, seed)
     names = dict(enumerate(player.action_names))
+    moments = play(player, seed)
+    first = next(moments)
+    moments = chain([first], moments)
     clip = Clip(
         player.game.name,
         list(player.action_names),
         [Viewer(agent.name, agent.heads) for agent in loaded],
         steps,
-        list(Emulator(player.game, np.random.default_rng(0)).screen.shape),
+        list(first.screens.shape),
         start,
         seed,
         methods,
@@ -103,7 +106,6 @@ def record(
     )
     recording = Recording(clip)
     recording.spool.create(clip.layout())
-    moments = play(player, seed)
     with Progress("Recording", progress) as bar:
         for skipped, _ in enumerate(islice(moments, start)):
             bar.update(skipped / (start + steps))
