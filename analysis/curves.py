@@ -32,10 +32,11 @@ def learning_curves(groups: list[Group]) -> Figure:
     by_frames.xaxis.set_major_formatter(FuncFormatter(lambda frames, _: format_count(frames)))
     by_frames.set(xlabel="Frames", ylabel="Score in training")
     by_time.set(xlabel="Minutes of training")
+    low, high = by_frames.get_ylim()
     for axes in (by_frames, by_time):
         tidy(axes)
         axes.set_xlim(left=0)
-        _mark_paper(axes, game)
+        _mark_paper(axes, game, highest=high + (high - low))
     figure.suptitle(game_title(game), x=0.01, ha="left", weight="bold")
     handles, labels = by_frames.get_legend_handles_labels()
     columns = max(1, 120 // (8 + max(map(len, labels))))
@@ -74,17 +75,16 @@ def _draw_published(axes: Axes, game: str, reach: float) -> None:
             axes.plot(*points, label=f"{curve.name} (published)", zorder=1, **style)  # type: ignore[arg-type]
 
 
-def _mark_paper(axes: Axes, game: str) -> None:
+def _mark_paper(axes: Axes, game: str, highest: float) -> None:
     """A mark is left out where it lies so far above the curves that it would flatten them."""
     marks = {
         "human": ("Human", ":"),
         "ddqn": ("The paper's Single, 200M frames", (0, (6, 4))),
         "duel": ("The paper's Duel Clip, 200M frames", "-."),
     }
-    low, high = axes.get_ylim()
     for name, (label, style) in marks.items():
         score = paper_scores().get(game, {}).get(name)
-        if score is not None and score < high + (high - low):
+        if score is not None and score < highest:
             axes.axhline(score, color=GREY, linestyle=style, linewidth=1, label=label)
 
 
