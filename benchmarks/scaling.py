@@ -1,4 +1,4 @@
-"""Every command on a small and a ten-times input, on a game that nothing was tuned on."""
+"""Commands on a small and a ten-times input, on a game that nothing was tuned on."""
 
 import io
 import subprocess
