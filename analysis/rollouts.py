@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from analysis.lambdas import Rollouts
-from repro.agents import Agent, sample
+from repro.agents import Agent, chosen_by, sample
 from repro.emulators import Emulator, Position
 from repro.hardware import torch_threads
 from repro.kernels import stack_channels_last, tuned
@@ -90,8 +90,7 @@ class Player:
             at = {lane: i for lane, i in at.items() if not (step and truncated[step - 1][lane])}
             if step == horizon:
                 break
-            draws = self._rng.random((rollouts, 1, 1))
-            chosen = (draws >= view.policy.cumsum(axis=1)[:, :-1]).sum(axis=-1)  # rollout, position
+            chosen = chosen_by(self._rng.random((rollouts, 1)), view.policy)  # rollout, position
             before, positions, moves = positions, [], {}
             for lane, index in list(at.items()):
                 action = int(chosen[lane[1], index]) if step else int(lane[0])

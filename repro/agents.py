@@ -50,7 +50,7 @@ class Agent:
         clip, terminal = (
             self.settings.get(n, True) for n in ("clip_rewards", "life_loss_terminal")
         )
-        return rewards.clip(-1, 1) if clip else rewards, life_lost & terminal
+        return in_training_terms(rewards, life_lost, clip, terminal)
 
     def policy(self, advantage: np.ndarray, epsilon: float = EVALUATION_EPSILON) -> np.ndarray:
         """Each action's probability, from the advantage stream. [B, actions] -> [B, actions].
@@ -95,5 +95,16 @@ def check_observations(observations: np.ndarray | Tensor) -> Tensor:
 
 def sample(probabilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """One action from each row. [B, actions] -> [B]."""
-    passed = rng.random((len(probabilities), 1)) >= probabilities.cumsum(axis=1)[:, :-1]
-    return passed.sum(axis=1)
+    return chosen_by(rng.random(len(probabilities)), probabilities)
+
+
+def chosen_by(draws: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """The actions that uniform draws [..., B] pick from rows [B, actions]."""
+    return (draws[..., None] >= probabilities.cumsum(axis=1)[:, :-1]).sum(axis=-1)
+
+
+def in_training_terms(
+    rewards: np.ndarray, life_lost: np.ndarray, clip_rewards: bool, life_loss_terminal: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rewards to learn from, and the lost lives that zero the discount."""
+    return rewards.clip(-1, 1) if clip_rewards else rewards, life_lost & life_loss_terminal

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from repro.agents import in_training_terms
 from repro.emulators import Step
 from repro.hardware import choose_device, choose_dtype
 from repro.heads import Heads
@@ -82,8 +83,10 @@ class Learner(ABC):
     def lesson(self, step: Step) -> tuple[np.ndarray, np.ndarray]:
         """The rewards to learn from, and where the discount is zero."""
         settings = self.settings
-        rewards = step.rewards.clip(-1, 1) if settings.clip_rewards else step.rewards
-        return rewards, step.game_over | (step.life_lost & settings.life_loss_terminal)
+        rewards, life_lost = in_training_terms(
+            step.rewards, step.life_lost, settings.clip_rewards, settings.life_loss_terminal
+        )
+        return rewards, step.game_over | life_lost
 
     def descend(self, loss: Tensor, learning_rate: float) -> None:
         self.weights.descend(loss, learning_rate)
