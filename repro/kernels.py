@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 import cv2
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from repro.games import SIDE, STACK
-from repro.networks import EncodedNetwork
+from repro.networks import EncodedNetwork, InputConv
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
@@ -97,9 +98,33 @@ def tuned(network: ModuleT, dtype: torch.dtype = torch.float32, in_place: bool =
             parameter.data = parameter.data.to(dtype)
         if type(layer) is nn.Linear and _onednn_is_faster(layer.weight):
             layer.__class__ = _OneDnnLinear
+        elif isinstance(layer, nn.Conv2d) and layer.stride[1] > 1 and layer.weight.is_cpu:
+            layer.__class__ = _FoldedInputConv if isinstance(layer, InputConv) else _FoldedConv
         elif type(layer) is nn.ReLU:
             layer.inplace = in_place
     return network
+
+
+class _FoldedConv(nn.Conv2d):
+    """A strided convolution that reads each stride's columns as channels.
+
+    With channels last that moves no data, and oneDNN finds the gradients sooner.
+    """
+
+    def _conv_forward(self, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        down, across = self.stride
+        return F.conv2d(_folded(inputs, across), _folded(weight, across), bias, (down, 1))
+
+
+class _FoldedInputConv(InputConv, _FoldedConv):
+    pass
+
+
+def _folded(images: Tensor, columns: int) -> Tensor:
+    """[B, C, H, W] -> [B, columns * C, H, W / columns]"""
+    count, channels, height, width = images.shape
+    rows = images.permute(0, 2, 3, 1).reshape(count, height, width // columns, columns * channels)
+    return rows.permute(0, 3, 1, 2)
 
 
 def _onednn_is_faster(weight: Tensor) -> bool:

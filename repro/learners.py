@@ -28,7 +28,7 @@ _HEADS: dict[str, Heads] = {
 
 
 class Learner(ABC):
-    """A round calls `act`, `observe`, `prepare` and `end_round`, in that order.
+    """A round calls `prepare`, `act`, `observe` and `end_round`, in that order.
 
     For a learner that `overlaps`, another thread calls `learn` beside the first three.
     """

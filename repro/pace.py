@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from repro.emulators import VectorGames
 from repro.games import FRAMES_PER_STEP
-from repro.rounds import rounds, threads_a_side
+from repro.rounds import rounds, training_games
 from repro.settings import Settings
 from repro.training import make_learner
 
@@ -21,7 +20,7 @@ def steady_training(settings: Settings) -> Callable[[], float]:
     settings = replace(settings, learning_starts_frames=_WARM_UP_FRAMES, epsilon_decay_frames=1)
     rng = np.random.default_rng(0)
     learner = make_learner(settings, rng)
-    games = VectorGames(settings.rules(), settings.envs, rng, threads_a_side(learner))
+    games = training_games(settings, rng)
     count = max(1, _STEPS_A_CALL // settings.envs) if learner.overlaps else settings.rollout_steps
 
     def work() -> float:

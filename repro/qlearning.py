@@ -30,12 +30,12 @@ class Prepared(NamedTuple):
     batch: Batch
     q_target_t: Tensor
     q_online_t: Tensor | None
-    ids: np.ndarray | None = None  # these two only under priorities
-    importance: Tensor | None = None
+    ids: np.ndarray
+    importance: Tensor | None  # under priorities
 
 
 class QLearner(Learner):
-    """In each round one thread calls `learn`, while another calls `act`, `observe` and `prepare`.
+    """In each round one thread calls `learn`, while another calls `prepare`, `act` and `observe`.
 
     The first has the online network to itself. The second has the replay, the target network and
     the actor, a copy of the online network as the round began. They meet only in `end_round`, so
@@ -102,7 +102,7 @@ class QLearner(Learner):
         else:
             losses = (q - y) ** 2 / 2
         self.note({"losses/td_loss": losses, "losses/q_values": q})
-        if ids is not None and importance is not None:
+        if importance is not None:
             self._errors.append((ids, (y - q.detach()).abs()))
             losses = importance * losses
         return losses.sum()
@@ -114,24 +114,26 @@ class QLearner(Learner):
     def prepare(self) -> None:
         """Draw the batches that the next round will learn from."""
         settings = self.settings
-        n_step = schedules.n_step(settings, self.frames)
-        while self._batches_drawn < schedules.updates_due(settings, self.frames):
+        frames = self.frames + settings.frames_per_round  # as this round ends
+        n_step = schedules.n_step(settings, frames)
+        while self._batches_drawn < schedules.updates_due(settings, frames):
             if self.priorities is None:
                 ids = self.replay.draw(settings.batch_size, n_step, self.rng, settings.recency)
-                ranked = {}
+                weights = None
             else:
-                exponent = schedules.importance_exponent(settings, self.frames)
+                exponent = schedules.importance_exponent(settings, frames)
                 ids, weights = self.priorities.draw(settings.batch_size, n_step, exponent, self.rng)
-                ranked = {"ids": ids, "importance": to_device(weights, self.device)}
             if ids is None:
                 break
             batch = self.replay.batch(ids, n_step, settings.discount, self.device)
-            self._next.append(Prepared(batch, *self._look_ahead(batch), **ranked))  # type: ignore[arg-type]
+            importance = None if weights is None else to_device(weights, self.device)
+            self._next.append(self._prepared(batch, ids, importance))
             self._batches_drawn += 1
 
-    def _look_ahead(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+    def _prepared(self, batch: Batch, ids: np.ndarray, importance: Tensor | None) -> Prepared:
         early = self.settings.early_argmax and self.settings.agent != "dqn"
-        return self.target(batch.s_t).q, self.actor(batch.s_t).q if early else None
+        q_online_t = self.actor(batch.s_t).q if early else None
+        return Prepared(batch, self.target(batch.s_t).q, q_online_t, ids, importance)
 
     def end_round(self) -> None:
         settings = self.settings
@@ -154,10 +156,7 @@ class QLearner(Learner):
         self.weights.centre_on(self.replay.random_frames(CENTRING_FRAMES, self.rng))
         for network in (self.target, self.actor, self.average):
             network.load_state_dict(self.weights.master.state_dict())
-        self._ready = [
-            Prepared(old.batch, *self._look_ahead(old.batch), old.ids, old.importance)
-            for old in self._ready
-        ]
+        self._ready = [self._prepared(old.batch, old.ids, old.importance) for old in self._ready]
 
     @torch.no_grad()
     def _update_average(self, before: int, now: int) -> None:

@@ -4,18 +4,28 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 
 from repro.emulators import Step, VectorGames
 from repro.hardware import torch_threads, usable_cores
 from repro.kernels import denormals_flushed, keep_freed_memory
 from repro.learners import Learner
+from repro.settings import Settings
 
 
-def threads_a_side(learner: Learner) -> int:
-    """Where learning overlaps play, half of the cores learn, while the other half act, emulate
-    and work out targets. Otherwise each has them all in turn."""
-    cores = learner.settings.threads or usable_cores()
+def training_games(settings: Settings, rng: np.random.Generator) -> VectorGames:
+    return VectorGames(settings.rules(), settings.envs, rng, _cores(settings))
+
+
+def _cores(settings: Settings) -> int:
+    return settings.threads or usable_cores()
+
+
+def _threads_a_side(learner: Learner) -> int:
+    """Where learning overlaps play, half of the cores learn, while the other half work out
+    targets and act. Otherwise each has them all in turn."""
+    cores = _cores(learner.settings)
     return max(1, cores // 2) if learner.overlaps else cores
 
 
@@ -24,11 +34,12 @@ def rounds(learner: Learner, games: VectorGames) -> Iterator[Callable[[], Step]]
     """Give the function that plays one round."""
 
     def collect() -> Step:
+        # The emulators come last: they alone can spread to the cores that have finished learning.
+        learner.prepare()
         observations = games.observations
         actions = learner.act(observations)
         step = games.step(actions)
         learner.observe(observations, actions, step)
-        learner.prepare()
         return step
 
     def side_by_side() -> Step:
@@ -45,7 +56,7 @@ def rounds(learner: Learner, games: VectorGames) -> Iterator[Callable[[], Step]]
 
     keep_freed_memory()
     with (
-        torch_threads(threads_a_side(learner)),
+        torch_threads(_threads_a_side(learner)),
         denormals_flushed(),
         torch.backends.cudnn.flags(enabled=True, deterministic=True),
         ThreadPoolExecutor(1) as collector,

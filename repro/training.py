@@ -31,7 +31,7 @@ from repro.presets import make_settings
 from repro.progress import Progress
 from repro.qlearning import QLearner
 from repro.resuming import ResumeStore
-from repro.rounds import rounds, threads_a_side
+from repro.rounds import rounds, training_games
 from repro.run_folder import claim, read_config
 from repro.runs import Score
 from repro.settings import Q_AGENTS, Settings
@@ -105,7 +105,6 @@ class _Run:
     def finish(self) -> None:
         """Train in stretches. Each ends with a save, and then with an evaluation if one is due."""
         settings = self.settings
-        threads = threads_a_side(self.learner)
         games = None
         with closing(Monitor(self.folder / runs.EVENTS, settings, self.frames)) as monitor:
             while True:
@@ -115,7 +114,7 @@ class _Run:
                     continue
                 if finished:
                     break
-                games = games or VectorGames(settings.rules(), settings.envs, self.rng, threads)
+                games = games or training_games(settings, self.rng)
                 with signals_held() as signals:
                     self._train_stretch(games, monitor, signals)
                     self._log_metrics(monitor, {})

@@ -69,7 +69,7 @@ def test_the_target_stands_still_between_copies():
 def prepared(rewards, q_target_t):
     frames = torch.from_numpy(CueGames.cues([0, 1]))
     batch = Batch(frames, torch.tensor([0, 1]), torch.tensor(rewards), torch.full([2], 0.5), frames)
-    return Prepared(batch, torch.tensor([q_target_t] * 2), None)
+    return Prepared(batch, torch.tensor([q_target_t] * 2), None, np.arange(2), None)
 
 
 @pytest.mark.parametrize(
