@@ -3,10 +3,10 @@
 import logging
 import socket
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import repro
@@ -15,9 +15,31 @@ from repro.errors import UserError
 from repro.files import PARTIAL_PREFIX, write_bytes
 from repro.jobs import POLL_SECONDS, Endings, Job
 from repro.memory import memory_needed
+from repro.settings import Settings
 
 RETRIES = 3
 _CONNECT_SECONDS = 5
+
+log = logging.getLogger(__name__)
+
+
+class _Needs(NamedTuple):
+    cores: int
+    cards: int
+    memory: int
+
+    def met_by(self, offer: Mapping[str, float]) -> bool:
+        offered = (offer.get(name, 0) for name in ("CPU", "GPU", "memory"))
+        return all(has >= needs for has, needs in zip(offered, self, strict=True))
+
+    def __str__(self) -> str:
+        cores = f"{self.cores} core{'s' * (self.cores > 1)}"
+        return f"{cores}{', a GPU' * self.cards} and {self.memory / 1e9:.1f} GB for a run"
+
+
+def _needs(settings: Settings) -> _Needs:
+    cards = int(settings.device.startswith("cuda"))
+    return _Needs(settings.threads or 1, cards, memory_needed(settings))
 
 
 def run_on_ray(jobs: Sequence[Job], address: str) -> Endings:
@@ -28,10 +50,16 @@ def run_on_ray(jobs: Sequence[Job], address: str) -> Endings:
         raise UserError("--ray needs Ray: pip install 'dueling-atari[ray]'.") from error
     try:
         _knock(address)
-        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, ValueError) as error:
         raise UserError(
             f"No Ray cluster answers at {address!r}. Give the HOST:PORT that `ray start` printed."
+        ) from error
+    try:
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"Could not join a Ray cluster at {address!r}. This machine needs the head's release "
+            f"of Ray, and its token in ~/.ray/auth_token. Ray says: {error}"
         ) from error
     try:
         task = ray.remote(max_retries=RETRIES, max_calls=1)(_train_elsewhere)
@@ -40,13 +68,13 @@ def run_on_ray(jobs: Sequence[Job], address: str) -> Endings:
             if job.folder.exists() and any(job.folder.iterdir()):
                 yield job, "a cluster would replace what it holds. Go on without --ray."
                 continue
-            settings = job.settings
-            needs = {
-                "num_cpus": settings.threads,
-                "num_gpus": int(settings.device.startswith("cuda")),
-                "memory": memory_needed(settings),
-            }
-            pending[task.options(**needs).remote(asdict(settings))] = job
+            cores, cards, memory = _needs(job.settings)
+            placed = task.options(num_cpus=cores, num_gpus=cards, memory=memory)
+            pending[placed.remote(asdict(job.settings))] = job
+        offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        for needs in {_needs(job.settings) for job in pending.values()}:
+            if not any(needs.met_by(offer) for offer in offers):
+                log.info("No node has %s. Waiting for one to join.", needs)
         while pending:
             ready, _ = ray.wait(list(pending), timeout=POLL_SECONDS)
             yield None
