@@ -1,8 +1,11 @@
 """Gathering runs for a comparison: their scores, and which of them are seeds of one recipe."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from operator import attrgetter
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,10 +43,10 @@ class Result:
 
         It covers the last 5% of that span, or the last 10 games if those are more.
         """
-        places = [getattr(game, axis) for game in self.episodes]
-        first, end = np.searchsorted(places, [at * (1 - WINDOW_SHARE), at], side="right")
+        edges = (at * (1 - WINDOW_SHARE), at)
+        first, end = (bisect_right(self.episodes, edge, key=attrgetter(axis)) for edge in edges)
         games = self.episodes[max(0, min(first, end - WINDOW_GAMES)) : end]
-        return float(np.mean([game.score for game in games])) if games else np.nan
+        return fmean([game.score for game in games]) if games else np.nan
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import tyro
 
 from repro.hardware import usable_cores
 
-Part = Literal["training", "policies", "replay", "evaluation", "saliency", "scaling"]
+Part = Literal["training", "policies", "replay", "evaluation", "saliency", "scaling", "functions"]
 
 
 def main(

@@ -110,6 +110,7 @@ class Emulator:
         self._game, self._rng = game, rng
         self._ale = _load(game, seed=int(rng.integers(2**31 - 1)))
         self._actions = _action_set(self._ale, game)
+        self.action_count = len(self._actions)
         self._last_two = np.zeros((2, *self._ale.getScreenDims()), np.uint8)
         self.reset()
 

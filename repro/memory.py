@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from repro.counts import format_count
-from repro.emulators import Emulator, action_names
+from repro.emulators import Emulator
 from repro.errors import UserError
 from repro.frame_store import pack_frame
 from repro.games import FRAMES_PER_STEP, Game
@@ -45,7 +45,7 @@ def _packed_frame_bytes(game: Game) -> int:
     rng = np.random.default_rng(0)
     emulator = Emulator(game, rng)
     sizes = []
-    for action in rng.integers(len(action_names(game)), size=_TRIAL_STEPS):
+    for action in rng.integers(emulator.action_count, size=_TRIAL_STEPS):
         if emulator.ended:
             emulator.reset()
         emulator.step(action)
