@@ -240,14 +240,15 @@ def initialise(network: nn.Module, scheme: str, generator: torch.Generator) -> N
 
     `uniform` is DeepMind's ±1/sqrt(fan-in). `he` keeps the signal's size through the ReLU layers,
     and starts the outputs near zero, so that early targets are rewards rather than noise.
+    `he-full` draws the outputs like the rest.
     """
     for name, layer in network.named_modules():
         if not isinstance(layer, nn.Conv2d | nn.Linear):
             continue
         assert layer.bias is not None
         fan_in = layer.weight[0].numel()
-        if scheme == "he":
-            gain = 0.05 if name.endswith("output") else 2**0.5
+        if scheme != "uniform":
+            gain = 0.05 if scheme == "he" and name.endswith("output") else 2**0.5
             nn.init.normal_(layer.weight, std=gain * fan_in**-0.5, generator=generator)
             nn.init.zeros_(layer.bias)
         else:

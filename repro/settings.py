@@ -70,7 +70,11 @@ class Settings:
         True, "Subtract the mean frame of the first random play, instead of dividing by 255."
     )
     zero_sum_filters: bool = _setting(True, "Make each filter of the first layer sum to zero.")
-    initialisation: Literal["he", "uniform"] = _setting("he", "How the first weights are drawn.")
+    initialisation: Literal["he", "he-full", "uniform"] = _setting(
+        "he",
+        "How the first weights are drawn. he: He's, with small output layers. he-full: He's "
+        "throughout. uniform: DeepMind's.",
+    )
     rescale_gradient: bool = _q_setting(
         False, "Scale the two streams' gradient by 1/√2 where it enters the encoder."
     )

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from toys import random_agent
 
 from repro import UserError
-from repro.networks import AGGREGATORS, Architecture, InputConv, build_network
+from repro.networks import AGGREGATORS, Architecture, InputConv, build_network, initialise
 
 
 @pytest.mark.parametrize(
@@ -89,3 +89,14 @@ def test_zero_sum_filters_ignore_a_change_of_background(observations):
     conv, frames = InputConv(zero_sum=True), torch.from_numpy(observations).float()
     torch.testing.assert_close(conv(frames + 90), conv(frames))
     assert not torch.allclose(conv(frames), conv(frames.flip(-1)), atol=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "hidden", "output"),
+    [("he", 2**0.5, 0.05), ("he-full", 2**0.5, 2**0.5), ("uniform", 3**-0.5, 3**-0.5)],
+)
+def test_first_weights_have_their_schemes_spread(scheme, hidden, output):
+    network = build_network(Architecture(18, heads="single"))
+    initialise(network, scheme, torch.Generator().manual_seed(0))
+    assert network.q.hidden.weight.std().item() * 3136**0.5 == pytest.approx(hidden, rel=0.03)
+    assert network.q.output.weight.std().item() * 512**0.5 == pytest.approx(output, rel=0.03)
