@@ -92,12 +92,15 @@ CASES = [
     _video("mp4", 200),
     _video("gif", 20),
     _video("html", 90),
-    _video("npz", 200),
+    Case(
+        f"saliency {RUN} --steps {{n}} --out {{n}}.npz",
+        200,
+        lambda n, out: analysis.saliency_video(RUN, f"{out}.npz", steps=n),
+    ),
     Case(
         "render {n}.npz --out {out}.mp4",
         200,
         lambda n, out: analysis.render(f"{n}.npz", f"{out}.mp4"),
-        lambda n: shutil.copy(f"saliency-{'small' if n == 200 else 'large'}.npz", f"{n}.npz"),
     ),
     Case(
         f"figure {RUN} --steps {{n}} --out {{out}}.png",
