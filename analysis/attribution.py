@@ -50,7 +50,9 @@ def saliency(
     explain = pkgutil.resolve_name(chosen.function)
     keep_freed_memory()
     maps = np.zeros((2, len(frames), SIDE, SIDE), np.float32)
-    with torch.inference_mode(False), torch.enable_grad():
+    # A card's default rounding to TF32 would swamp the small changes that probes measure.
+    exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+    with torch.inference_mode(False), torch.enable_grad(), exact:
         explain_batch = explain(agent.network, question)
         for start in range(0, len(frames), batch_size):
             rows = slice(start, start + batch_size)

@@ -27,7 +27,7 @@ class _TwoOutputs(nn.Module):
         self.network, self.question = tuned(network, in_place=False), question
 
     def forward(self, frames: Tensor, actions: Tensor) -> Tensor:
-        streams = self.network(frames.contiguous(memory_format=torch.channels_last))
+        streams = self.network(frames.to(actions.device, memory_format=torch.channels_last))
         return torch.stack([streams.value, self.question.lead(streams, actions)], dim=-1)
 
     def explain_with(self, attribute: Callable[..., Tensor], *, singly: bool = False) -> Explain:
@@ -54,11 +54,11 @@ def smoothgrad(network: Network, question: Question) -> Explain:
     tunnel = NoiseTunnel(Saliency(model))
 
     def attribute(frames: Tensor, **options: object) -> Tensor:
-        devices = [] if frames.is_cpu else [frames.device]
-        with torch.random.fork_rng(devices, device_type=frames.device.type):
-            torch.manual_seed(question.seed)
+        # Drawn on the processor, so that a seed means the same noise on every device.
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(question.seed)
             return tunnel.attribute(
-                frames, nt_samples=SMOOTHGRAD_SAMPLES, stdevs=SMOOTHGRAD_NOISE, **options
+                frames.cpu(), nt_samples=SMOOTHGRAD_SAMPLES, stdevs=SMOOTHGRAD_NOISE, **options
             )
 
     return model.explain_with(attribute, singly=True)

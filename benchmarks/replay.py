@@ -3,6 +3,7 @@
 from unittest import mock
 
 import numpy as np
+import torch
 
 from benchmarks.timing import race, ratio, report
 from benchmarks.training import ours
@@ -11,7 +12,8 @@ from repro.pace import steady_training
 
 
 class _PlainFrames(FrameStore):
-    def __init__(self, rows: int) -> None:
+    def __init__(self, rows: int, envs: int, device: torch.device) -> None:
+        super().__init__(rows, device)
         self._plain: dict[int, np.ndarray] = {}
 
     def put(self, row: int, frames: np.ndarray) -> None:
@@ -22,8 +24,8 @@ class _PlainFrames(FrameStore):
 
 
 def run(seconds: float) -> None:
-    settings = ours(game="enduro")
-    with mock.patch("repro.replay.FrameStore", _PlainFrames):
+    settings = ours(game="enduro", device="cpu")
+    with mock.patch("repro.replay.frame_store", _PlainFrames):
         plain = steady_training(settings)
     rates = race({"plain frames": plain, "LZ4 frames": steady_training(settings)}, seconds)
     print("Training on Enduro, fast dueling")

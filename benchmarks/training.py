@@ -1,5 +1,6 @@
 """Steady-state training against Stable-Baselines3 on the same work."""
 
+import math
 from functools import partial
 from statistics import median
 from typing import Any
@@ -8,7 +9,7 @@ import torch
 from stable_baselines3 import DQN
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_atari_env
-from stable_baselines3.common.vec_env import VecFrameStack
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack
 
 from benchmarks.limits import arithmetic, bare_emulator, flops_a_step
 from benchmarks.timing import Work, fastest, race, ratio, report
@@ -25,15 +26,18 @@ def ours(**choices: Any) -> Settings:
     return make_settings({"game": GAME, **choices})
 
 
-def their_games(envs: int) -> VecFrameStack:
-    return VecFrameStack(make_atari_env("PongNoFrameskip-v4", envs, seed=0), 4)
+def their_games(envs: int, processes: bool = False) -> VecFrameStack:
+    kind = SubprocVecEnv if processes else None
+    games = make_atari_env("ale_py:PongNoFrameskip-v4", envs, seed=0, vec_env_cls=kind)
+    return VecFrameStack(games, 4)
 
 
-def stable_baselines(envs: int, device: torch.device) -> DQN:
+def stable_baselines(games: VecFrameStack, device: torch.device) -> DQN:
     """Batch 32 and one update every 4 steps, whatever the number of envs."""
+    envs = games.num_envs
     model = DQN(
         "CnnPolicy",
-        their_games(envs),
+        games,
         buffer_size=10_000,
         learning_starts=_WARM_UP_STEPS,
         batch_size=32,
@@ -56,10 +60,13 @@ def more_steps(model: BaseAlgorithm, threads: int) -> float:
 
 def run(seconds: float) -> None:
     device = choose_device()
-    models = {envs: stable_baselines(envs, device) for envs in (1, 8, 16)}
+    games = {f"{envs} envs": their_games(envs) for envs in (1, 8, 16)}
+    processes = 4 * math.ceil(usable_cores() / 4)
+    games[f"{processes} processes"] = their_games(processes, processes=True)
+    models = {name: stable_baselines(played, device) for name, played in games.items()}
     peers: dict[str, Work] = {
-        f"Stable-Baselines3, {envs} envs, {threads} threads": partial(more_steps, model, threads)
-        for envs, model in models.items()
+        f"Stable-Baselines3, {name}, {threads} threads": partial(more_steps, model, threads)
+        for name, model in models.items()
         for threads in sorted({1, max(1, usable_cores() // 2), usable_cores()})
     }
     peer = fastest(peers, seconds / 2)

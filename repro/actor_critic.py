@@ -128,15 +128,18 @@ class ActorCritic(Learner):
 
     def _learn(self, lesson: Lesson) -> None:
         settings, online = self.settings, self.weights.online
-        rate = schedules.learning_rate(settings, self.frames)
         if settings.agent == "a2c":
-            self.descend(self.loss(online.heads(lesson.inputs), lesson), rate)
+            self._descend(self.loss(online.heads(lesson.inputs), lesson))
             return
         for _ in range(settings.epochs):
             order = to_device(self.rng.permutation(len(lesson.actions)), self.device)
             for rows in order.tensor_split(max(1, len(order) // settings.batch_size)):
                 batch = Lesson(*(part[rows] for part in lesson))
-                self.descend(self.loss(online(batch.inputs), batch), rate)
+                self._descend(self.loss(online(batch.inputs), batch))
+
+    def _descend(self, loss: Tensor) -> None:
+        self.weights.descend(loss, schedules.learning_rate(self.settings, self.frames))
+        self.updates += 1
 
     def loss(self, streams: Streams, lesson: Lesson) -> Tensor:
         """The mean over the batch of the policy's loss, the critic's, and the entropy bonus."""

@@ -30,7 +30,8 @@ _HEADS: dict[str, Heads] = {
 class Learner(ABC):
     """A round calls `prepare`, `act`, `observe` and `end_round`, in that order.
 
-    For a learner that `overlaps`, another thread calls `learn` beside the first three.
+    A learner that `overlaps` lets `learn`, `prepare` and `act` come in any order, and lets
+    another thread call `learn` beside all but `end_round`.
     """
 
     overlaps = False
@@ -87,10 +88,6 @@ class Learner(ABC):
             step.rewards, step.life_lost, settings.clip_rewards, settings.life_loss_terminal
         )
         return rewards, step.game_over | life_lost
-
-    def descend(self, loss: Tensor, learning_rate: float) -> None:
-        self.weights.descend(loss, learning_rate)
-        self.updates += 1
 
     def note(self, values: Mapping[str, Tensor]) -> None:
         """Keep each mean for `take_metrics`. They stay on the device, which need not wait."""

@@ -76,7 +76,7 @@ def adam_step(
         amsgrad=False,
         beta1=0.9,
         beta2=0.999,
-        lr=float(lr),
+        lr=lr,
         weight_decay=weight_decay,
         eps=epsilon,
         maximize=False,

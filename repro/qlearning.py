@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor
 from repro import schedules
 from repro.emulators import Step
 from repro.exploration import Explorer
+from repro.graphs import Graphed, Inputs, Outputs
 from repro.kernels import stack_channels_last, to_device
 from repro.learners import CENTRING_FRAMES, Learner
 from repro.networks import Network
@@ -30,12 +32,19 @@ class Prepared(NamedTuple):
     batch: Batch
     q_target_t: Tensor
     q_online_t: Tensor | None
-    ids: np.ndarray
     importance: Tensor | None  # under priorities
 
 
+class Fit(NamedTuple):
+    """How each transition of a batch stood against its target."""
+
+    q: Tensor
+    errors: Tensor
+    losses: Tensor
+
+
 class QLearner(Learner):
-    """In each round one thread calls `learn`, while another calls `prepare`, `act` and `observe`.
+    """`learn` may run on one thread while another calls `prepare`, `act` and `observe`.
 
     The first has the online network to itself. The second has the replay, the target network and
     the actor, a copy of the online network as the round began. They meet only in `end_round`, so
@@ -51,14 +60,21 @@ class QLearner(Learner):
         self.target = copy.deepcopy(self.weights.online).requires_grad_(False)
         self.actor = copy.deepcopy(self.target)
         self.average = copy.deepcopy(master) if settings.average_frames else master
-        self.replay = Replay(settings.replay_capacity, settings.envs)
+        self.replay = Replay(settings.replay_capacity, settings.envs, self.device)
         self.priorities = Priorities(self.replay, settings) if settings.prioritized else None
         self._explorer = Explorer(settings.envs, action_count)
-        self._learning_rate = settings.learning_rate
-        self._ready: list[Prepared] = []
-        self._next: list[Prepared] = []
+        self._learning_rate = torch.tensor(settings.learning_rate, device=self.device)
+        self._ready: list[tuple[np.ndarray, Prepared]] = []  # with the transitions' ids
+        self._next: list[tuple[np.ndarray, Prepared]] = []
         self._errors: list[tuple[np.ndarray, Tensor]] = []
         self._batches_drawn = 0
+        self._fast_greedy = self._graphed(self._greedy)
+        self._fast_next_q = self._graphed(self._next_q)
+        self._fast_update = self._graphed(self._update)
+
+    def _graphed(self, function: Callable[[Inputs], Outputs]) -> Callable[[Inputs], Outputs]:
+        wanted = self.settings.compile and self.device.type == "cuda"
+        return Graphed(function, self.device) if wanted else function
 
     @property
     def frames(self) -> int:
@@ -74,16 +90,28 @@ class QLearner(Learner):
         random = self._explorer.actions(epsilon, longest, self.rng)
         if random.min() >= 0:
             return random
-        q = self.actor(stack_channels_last(observations, self.device)).q
-        return np.where(random >= 0, random, q.argmax(dim=-1).cpu().numpy())
+        greedy = self._fast_greedy(stack_channels_last(observations, self.device))
+        return np.where(random >= 0, random, greedy.cpu().numpy())
+
+    def _greedy(self, frames: Tensor) -> Tensor:
+        return self.actor(frames).q.argmax(dim=-1)
 
     def learn(self) -> None:
-        for prepared in self._ready:
-            self.descend(self.loss(prepared), self._learning_rate)
+        for ids, prepared in self._ready:
+            fit = self._fast_update(prepared)
+            self.updates += 1
+            self.note({"losses/td_loss": fit.losses, "losses/q_values": fit.q})
+            if self.priorities is not None:
+                self._errors.append((ids, fit.errors.abs()))
 
-    def loss(self, prepared: Prepared) -> Tensor:
-        """The TD loss, summed over the batch."""
-        batch, q_target_t, q_online_t, ids, importance = prepared
+    def _update(self, prepared: Prepared) -> Fit:
+        loss, fit = self.loss(prepared)
+        self.weights.descend(loss, self._learning_rate)
+        return fit
+
+    def loss(self, prepared: Prepared) -> tuple[Tensor, Fit]:
+        """The TD loss, summed over the batch, and its parts."""
+        batch, q_target_t, q_online_t, importance = prepared
         settings, online = self.settings, self.weights.online
         with torch.no_grad():
             if settings.agent == "dqn":
@@ -101,11 +129,8 @@ class QLearner(Learner):
             losses = F.huber_loss(q, y, reduction="none", delta=1.0)
         else:
             losses = (q - y) ** 2 / 2
-        self.note({"losses/td_loss": losses, "losses/q_values": q})
-        if importance is not None:
-            self._errors.append((ids, (y - q.detach()).abs()))
-            losses = importance * losses
-        return losses.sum()
+        weighted = losses if importance is None else importance * losses
+        return weighted.sum(), Fit(q.detach(), y - q.detach(), losses.detach())
 
     def observe(self, observations: np.ndarray, actions: np.ndarray, step: Step) -> None:
         rewards, terminal = self.lesson(step)
@@ -125,15 +150,17 @@ class QLearner(Learner):
                 ids, weights = self.priorities.draw(settings.batch_size, n_step, exponent, self.rng)
             if ids is None:
                 break
-            batch = self.replay.batch(ids, n_step, settings.discount, self.device)
+            batch = self.replay.batch(ids, n_step, settings.discount)
             importance = None if weights is None else to_device(weights, self.device)
-            self._next.append(self._prepared(batch, ids, importance))
+            self._next.append((ids, self._prepared(batch, importance)))
             self._batches_drawn += 1
 
-    def _prepared(self, batch: Batch, ids: np.ndarray, importance: Tensor | None) -> Prepared:
+    def _prepared(self, batch: Batch, importance: Tensor | None) -> Prepared:
+        return Prepared(batch, *self._fast_next_q(batch.s_t), importance)
+
+    def _next_q(self, s_t: Tensor) -> tuple[Tensor, Tensor | None]:
         early = self.settings.early_argmax and self.settings.agent != "dqn"
-        q_online_t = self.actor(batch.s_t).q if early else None
-        return Prepared(batch, self.target(batch.s_t).q, q_online_t, ids, importance)
+        return self.target(s_t).q, self.actor(s_t).q if early else None
 
     def end_round(self) -> None:
         settings = self.settings
@@ -144,7 +171,7 @@ class QLearner(Learner):
         if schedules.crossed(settings.target_period_frames, *this_round):
             self.weights.copy_to(self.target)
         self.weights.copy_to(self.actor)
-        self._learning_rate = schedules.learning_rate(settings, self.frames)
+        self._learning_rate.fill_(schedules.learning_rate(settings, self.frames))
         if settings.average_frames:
             self._update_average(*this_round)
         if self.priorities is not None:
@@ -156,7 +183,7 @@ class QLearner(Learner):
         self.weights.centre_on(self.replay.random_frames(CENTRING_FRAMES, self.rng))
         for network in (self.target, self.actor, self.average):
             network.load_state_dict(self.weights.master.state_dict())
-        self._ready = [self._prepared(old.batch, old.ids, old.importance) for old in self._ready]
+        self._ready = [(ids, self._prepared(old.batch, old.importance)) for ids, old in self._ready]
 
     @torch.no_grad()
     def _update_average(self, before: int, now: int) -> None:

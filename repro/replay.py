@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from repro.frame_store import FrameStore
+from repro.frame_store import frame_store
 from repro.games import STACK
-from repro.kernels import stack_channels_last, to_device
+from repro.kernels import to_device
 from repro.returns import n_step_return
 
 DRAW_ATTEMPTS = 100
+_CPU = torch.device("cpu")
 _COLUMNS = {
     "action": np.uint8,
     "reward": np.float32,
@@ -38,11 +39,11 @@ class Replay:
     A transition's id is row * envs + env, with rows numbered from the start of the run.
     """
 
-    def __init__(self, capacity: int, envs: int) -> None:
-        self.envs = envs
+    def __init__(self, capacity: int, envs: int, device: torch.device = _CPU) -> None:
+        self.envs, self.device = envs, device
         self.capacity_rows = capacity // envs
         self.rows_added = 0
-        self.frames = FrameStore(self.capacity_rows)
+        self.frames = frame_store(self.capacity_rows, envs, device)
         shape = (self.capacity_rows, envs)
         self._columns: dict[str, np.ndarray] = {
             name: np.zeros(shape, dtype) for name, dtype in _COLUMNS.items()
@@ -111,18 +112,18 @@ class Replay:
         envs = rng.integers(self.envs, size=count)
         return np.stack([self.frames.frame(*place) for place in zip(rows, envs, strict=True)])
 
-    def batch(self, ids: np.ndarray, n_step: int, discount: float, device: torch.device) -> Batch:
-        window = self._window(ids, n_step)
+    def batch(self, ids: np.ndarray, n_step: int, discount: float) -> Batch:
+        window, device = self._window(ids, n_step), self.device
         discounts = np.float32(discount) * ~self._columns["terminal"][window]
         r_t, discount_t = n_step_return(
             torch.from_numpy(self._columns["reward"][window]), torch.from_numpy(discounts)
         )
         return Batch(
-            s_tm1=self._stacks(ids, device),
+            s_tm1=self._stacks(ids),
             a_tm1=to_device(self._columns["action"][window][0].astype(np.int64), device),
             r_t=to_device(r_t, device),
             discount_t=to_device(discount_t, device),
-            s_t=self._stacks(ids + n_step * self.envs, device),
+            s_t=self._stacks(ids + n_step * self.envs),
         )
 
     def _window(self, ids: np.ndarray, n_step: int) -> tuple[np.ndarray, np.ndarray]:
@@ -130,11 +131,10 @@ class Replay:
         rows, envs = np.divmod(ids, self.envs)
         return (rows + np.arange(n_step)[:, None]) % self.capacity_rows, envs
 
-    def _stacks(self, ids: np.ndarray, device: torch.device) -> Tensor:
+    def _stacks(self, ids: np.ndarray) -> Tensor:
         rows, envs = np.divmod(ids, self.envs)
         history = self._columns["history"][rows % self.capacity_rows, envs]
-        places = zip(rows.tolist(), envs.tolist(), history.tolist(), strict=True)
-        return stack_channels_last([self.frames.stack(*place) for place in places], device)
+        return self.frames.stacks(rows, envs, history)
 
     def export(self, rows: range) -> dict[str, np.ndarray]:
         """Held rows as plain arrays."""

@@ -49,16 +49,30 @@ def rounds(learner: Learner, games: VectorGames) -> Iterator[Callable[[], Step]]
         learner.end_round()
         return step
 
+    def in_flight() -> Step:
+        # A card and the emulators both work in the background, so one thread keeps both busy.
+        observations = games.observations
+        actions = learner.act(observations)
+        games.send(actions)
+        learner.learn()
+        learner.prepare()
+        step = games.receive()
+        learner.observe(observations, actions, step)
+        learner.end_round()
+        return step
+
     def in_turn() -> Step:
         step = collect()
         learner.end_round()
         return step
 
+    on_card = learner.device.type == "cuda"
     keep_freed_memory()
     with (
-        torch_threads(_threads_a_side(learner)),
+        torch_threads(1 if on_card else _threads_a_side(learner)),
         denormals_flushed(),
         torch.backends.cudnn.flags(enabled=True, deterministic=True),
         ThreadPoolExecutor(1) as collector,
     ):
-        yield side_by_side if learner.overlaps else in_turn
+        overlapped = in_flight if on_card else side_by_side
+        yield overlapped if learner.overlaps else in_turn

@@ -145,7 +145,10 @@ class Settings:
         "auto", "auto: bfloat16 on a processor that has it, else float32.", free=True
     )
     compile: bool = _setting(
-        True, "Fuse RMSProp with torch.compile, on a CPU that has a C++ compiler.", free=True
+        True,
+        "On CUDA, replay a Q-agent's passes as graphs. On a CPU that has a C++ compiler, fuse "
+        "RMSProp with torch.compile.",
+        free=True,
     )
     threads: int | None = _setting(None, "Cores to use. Default: all.", 1, 1024, free=True)
     save_period_seconds: float = _setting(240.0, "Time between saves.", 1e-3, free=True)

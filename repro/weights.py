@@ -28,9 +28,9 @@ class Weights:
         worth_it = settings.compile and settings.optimizer == "rmsprop" and self._master[0].is_cpu
         self._step = compiled(self._apply) if worth_it else self._apply
 
-    def descend(self, loss: Tensor, learning_rate: float) -> None:
+    def descend(self, loss: Tensor, learning_rate: float | Tensor) -> None:
         """One optimiser step on a loss that `online` computed."""
-        self._step(torch.autograd.grad(loss, self._online), torch.tensor(learning_rate))
+        self._step(torch.autograd.grad(loss, self._online), torch.as_tensor(learning_rate))
 
     def _apply(self, raw: Sequence[Tensor], lr: Tensor) -> None:
         settings = self._settings
@@ -52,8 +52,7 @@ class Weights:
 
     @torch.no_grad()
     def copy_to(self, network: Network) -> None:
-        for target, source in zip(network.parameters(), self._online, strict=True):
-            target.copy_(source)
+        torch._foreach_copy_(list(network.parameters()), list(self._online))
 
     def state(self) -> dict[str, Tensor]:
         moments = {

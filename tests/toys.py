@@ -109,6 +109,12 @@ class CueGames:
             stack[-1, 42 * y : 42 * y + 42, 42 * x : 42 * x + 42] = 255
         return stacks
 
+    def send(self, actions):
+        self._actions = actions
+
+    def receive(self):
+        return self.step(self._actions)
+
     def step(self, actions):
         states, before = self._states, self.observations
         over = states >= 2

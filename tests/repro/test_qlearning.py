@@ -40,7 +40,8 @@ def play(learner, frames):
 def test_each_agent_learns_the_toy_task(choices, device):
     task = {"discount": 0.7, "n_step": 1, "final_n_step": 1, "final_epsilon": 0.7, "envs": 8}
     pace = {"batch_size": 16, "update_period_frames": 32, "target_period_frames": 640}
-    learner = play(learner_for(**task, **pace, **choices, stream_width=64, device=device), 10_000)
+    where = {"device": device, "compile": device == "cuda"}
+    learner = play(learner_for(**task, **pace, **choices, stream_width=64, **where), 10_000)
     q = learner.network(torch.from_numpy(CueGames.cues([0, 1])).to(device)).q.detach().cpu()
     np.testing.assert_allclose(q, [[0, 0.7, 0], [0, 0, 0.7]], atol=0.12)
 
@@ -69,7 +70,7 @@ def test_the_target_stands_still_between_copies():
 def prepared(rewards, q_target_t):
     frames = torch.from_numpy(CueGames.cues([0, 1]))
     batch = Batch(frames, torch.tensor([0, 1]), torch.tensor(rewards), torch.full([2], 0.5), frames)
-    return Prepared(batch, torch.tensor([q_target_t] * 2), None, np.arange(2), None)
+    return Prepared(batch, torch.tensor([q_target_t] * 2), None, None)
 
 
 @pytest.mark.parametrize(
@@ -86,7 +87,7 @@ def test_the_loss_by_hand(agent, loss, expected):
         learner.weights.online.q.output.weight.zero_()
         learner.weights.online.q.output.bias.copy_(torch.tensor([0.0, 1.0, 2.0]))
     # Online Q is (0, 1, 2) everywhere. The target's max is 8; at the online argmax it is 4.
-    assert learner.loss(prepared([1.5, -1.0], [0.0, 8.0, 4.0])).item() == expected
+    assert learner.loss(prepared([1.5, -1.0], [0.0, 8.0, 4.0]))[0].item() == expected
 
 
 def test_the_rescale_touches_only_the_encoders_training_gradient():
@@ -95,7 +96,7 @@ def test_the_rescale_touches_only_the_encoders_training_gradient():
         learner = learner_for(rescale_gradient=rescale, precision="float32")
         online = learner.weights.online
         layers = [online.encoder.conv3.weight, online.value.hidden.weight]
-        trained = torch.autograd.grad(learner.loss(prepared([1.0, 1.0], [0.0] * 3)), layers)
+        trained = torch.autograd.grad(learner.loss(prepared([1.0, 1.0], [0.0] * 3))[0], layers)
         frames = torch.from_numpy(CueGames.cues([0])).float().requires_grad_()
         gradients.append([*trained, *torch.autograd.grad(learner.network(frames).value, frames)])
     for plain, rescaled, factor in zip(*gradients, [2**-0.5, 1, 1], strict=True):
@@ -108,7 +109,7 @@ def test_reward_clipping_and_lost_lives(on, expected):
     yes, no = np.array([True]), np.array([False])
     for _ in range(2):
         learner.observe(CueGames.cues([0]), np.array([0]), Step(np.array([7]), yes, no, no, []))
-    batch = learner.replay.batch(np.array([0]), 1, 0.5, learner.device)
+    batch = learner.replay.batch(np.array([0]), 1, 0.5)
     assert (batch.r_t.item(), batch.discount_t.item()) == expected
 
 
@@ -128,7 +129,8 @@ def test_importance_weights_scale_the_loss_and_errors_become_priorities():
     with torch.no_grad():
         learner.weights.online.q.output.weight.zero_()
         learner.weights.online.q.output.bias.copy_(torch.tensor([0.0, 1.0, 2.0]))
-    ranked = {"ids": np.array([7, 9]), "importance": torch.tensor([0.5, 1.0])}
-    loss = learner.loss(prepared([1.5, -5.0], [0.0, 8.0, 4.0])._replace(**ranked))
-    assert loss.item() == (0.5 * 5.5**2 + 2**2) / 2
+    ranked = prepared([1.5, -5.0], [0.0, 8.0, 4.0])._replace(importance=torch.tensor([0.5, 1.0]))
+    assert learner.loss(ranked)[0].item() == (0.5 * 5.5**2 + 2**2) / 2
+    learner._ready = [(np.array([7, 9]), ranked)]
+    learner.learn()
     assert learner._errors[0][1].tolist() == [5.5, 2]

@@ -4,10 +4,18 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from repro.frame_store import MirroredFrameStore
 from repro.replay import Replay
 from repro.resuming import ResumeStore
 
 CPU, GAMMA = torch.device("cpu"), 0.5
+
+
+def new_replay(capacity, envs, mirrored):
+    replay = Replay(capacity, envs)
+    if mirrored:
+        replay.frames = MirroredFrameStore(capacity // envs, envs, CPU)
+    return replay
 
 
 class NaiveTwin:
@@ -49,7 +57,7 @@ class NaiveTwin:
 
     def check(self, replay, n_step):
         ids = np.array(replay.id_range(n_step), np.int64)
-        batch, usable = replay.batch(ids, n_step, GAMMA, CPU), replay.usable(ids, n_step)
+        batch, usable = replay.batch(ids, n_step, GAMMA), replay.usable(ids, n_step)
         for i, (row, env) in enumerate(zip(*np.divmod(ids, self.envs), strict=True)):
             expected = self.transition(row, env, n_step)
             assert usable[i] == (expected is not None)
@@ -62,23 +70,26 @@ class NaiveTwin:
         return len(ids)
 
 
+@pytest.mark.parametrize("mirrored", [False, True])
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.integers(0, 99), st.integers(1, 3), st.integers(1, 5), st.integers(1, 50))
-def test_every_sample_equals_what_the_agent_saw(seed, envs, n_step, rows):
-    twin, replay = NaiveTwin(envs, np.random.default_rng(seed)), Replay(16 * envs, envs)
+def test_every_sample_equals_what_the_agent_saw(mirrored, seed, envs, n_step, rows):
+    twin = NaiveTwin(envs, np.random.default_rng(seed))
+    replay = new_replay(16 * envs, envs, mirrored)
     twin.play(replay, rows)
     whole_rows = rows if rows <= 16 else 16 - 3  # the oldest three lack their history
     assert twin.check(replay, n_step) == max(0, whole_rows - n_step) * envs
 
 
+@pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("stretches", [(5, 4, 3), (10, 10, 10), (7, 40, 2)])
-def test_saves_and_restarts_keep_every_sample(tmp_path, stretches):
-    twin, replay = NaiveTwin(2, np.random.default_rng(1)), Replay(32, 2)
+def test_saves_and_restarts_keep_every_sample(tmp_path, stretches, mirrored):
+    twin, replay = NaiveTwin(2, np.random.default_rng(1)), new_replay(32, 2, mirrored)
     store = ResumeStore(tmp_path)
     for rows in stretches:
         twin.play(replay, rows)
         store.save({}, {}, replay)
-        replay, store = Replay(32, 2), ResumeStore(tmp_path)
+        replay, store = new_replay(32, 2, mirrored), ResumeStore(tmp_path)
         store.load(replay)
         twin.restart()
         assert twin.check(replay, 3)
