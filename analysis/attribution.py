@@ -50,7 +50,7 @@ def saliency(
     explain = pkgutil.resolve_name(chosen.function)
     keep_freed_memory()
     maps = np.zeros((2, len(frames), SIDE, SIDE), np.float32)
-    # A card's default rounding to TF32 would swamp the small changes that probes measure.
+    # A card rounds convolutions to TF32 by default, which moves a gradient map by about 1%.
     exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
     with torch.inference_mode(False), torch.enable_grad(), exact:
         explain_batch = explain(agent.network, question)

@@ -1,5 +1,7 @@
 """A ring of compressed frames: one row a step, one column an env, each frame stored once."""
 
+from contextlib import suppress
+
 import lz4.block
 import numpy as np
 import torch
@@ -86,7 +88,8 @@ def frame_store(rows: int, envs: int, device: torch.device) -> FrameStore:
     if device.type == "cuda":
         free, _ = torch.cuda.mem_get_info(device)
         if rows * envs * SIDE * SIDE < _CARD_SHARE * free:
-            return MirroredFrameStore(rows, envs, device)
+            with suppress(torch.OutOfMemoryError):  # other runs may be starting too
+                return MirroredFrameStore(rows, envs, device)
     return FrameStore(rows, device)
 
 

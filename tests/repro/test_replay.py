@@ -4,7 +4,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from repro.frame_store import MirroredFrameStore
+from repro.frame_store import FrameStore, MirroredFrameStore, frame_store
 from repro.replay import Replay
 from repro.resuming import ResumeStore
 
@@ -105,6 +105,20 @@ def test_the_newest_eighth_gets_its_share_of_draws(recency, share):
     ids = replay.draw(50_000, 1, np.random.default_rng(0), recency)
     assert (ids.min(), ids.max()) == (0, 799)
     assert np.mean(ids >= 700) == pytest.approx(share, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("free", "taken_meanwhile", "expected"),
+    [(22e6, False, MirroredFrameStore), (21e6, False, FrameStore), (22e6, True, FrameStore)],
+)
+def test_frames_go_to_a_card_only_if_it_has_room(free, taken_meanwhile, expected, monkeypatch):
+    def allocate(*_, **__):
+        if taken_meanwhile:
+            raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (free, 1e9))
+    monkeypatch.setattr(torch, "zeros", allocate)
+    assert type(frame_store(100, 10, torch.device("cuda"))) is expected
 
 
 def test_only_usable_transitions_are_drawn():
