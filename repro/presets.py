@@ -18,6 +18,7 @@ PAPER: dict[str, Any] = {
     "zero_sum_filters": False,
     "initialisation": "uniform",
     "rescale_gradient": True,
+    "advantage_gain": 1.0,
     "recency": 0.0,
     "n_step": 1,
     "final_n_step": None,
@@ -63,6 +64,9 @@ FAST_BY_AGENT: dict[str, dict[str, Any]] = {
     "ppo": _ACTOR_CRITIC | {"envs": 16, "rollout_steps": 64, "batch_size": 128},
 }
 
+# Settings that older runs do not store, at the values that they trained with.
+_BEFORE_THEY_EXISTED = {"advantage_gain": 1.0}
+
 
 def make_settings(choices: Mapping[str, Any]) -> Settings:
     """The chosen preset, with every other choice laid over it."""
@@ -85,6 +89,9 @@ def make_settings(choices: Mapping[str, Any]) -> Settings:
 def in_effect(stored: Mapping[str, Any]) -> dict[str, Any]:
     """Stored settings, less other agents'. Those hold a past release's defaults, not choices."""
     agent = stored.get("agent", Settings.agent)
+    whole = {**_BEFORE_THEY_EXISTED, **stored}
+    if all(setting.name in whole for setting in fields(Settings)):  # else a user's own selection
+        stored = whole
     idle = {
         s.name for s in fields(Settings) if agent in AGENTS and agent not in s.metadata["agents"]
     }

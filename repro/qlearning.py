@@ -3,12 +3,12 @@
 import copy
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from repro import schedules
 from repro.emulators import Step
@@ -16,7 +16,7 @@ from repro.exploration import Explorer
 from repro.graphs import Graphed, Inputs, Outputs
 from repro.kernels import stack_channels_last, to_device
 from repro.learners import CENTRING_FRAMES, Learner
-from repro.networks import Network
+from repro.networks import Network, centre
 from repro.priorities import Priorities
 from repro.replay import Batch, Replay
 from repro.returns import double_q_target, of_action, q_target
@@ -43,6 +43,19 @@ class Fit(NamedTuple):
     losses: Tensor
 
 
+def stress_advantages(output: nn.Module, gain: float) -> None:
+    """Have `output` pass back `gain` times the part of its gradient that differs between actions.
+
+    Advantages are far smaller than values, so the layers below would learn little but the value.
+    """
+
+    def pass_back(layer: Any, _: Any, of_outputs: Any) -> tuple[Tensor]:
+        (gradient,) = of_outputs
+        return ((gradient + (gain - 1) * centre(gradient)) @ layer.weight,)
+
+    output.register_full_backward_hook(pass_back)
+
+
 class QLearner(Learner):
     """`learn` may run on one thread while another calls `prepare`, `act` and `observe`.
 
@@ -59,6 +72,10 @@ class QLearner(Learner):
         master = self.weights.master
         self.target = copy.deepcopy(self.weights.online).requires_grad_(False)
         self.actor = copy.deepcopy(self.target)
+        if settings.advantage_gain != 1:
+            stream = "advantage" if settings.agent == "dueling" else "q"
+            per_action = self.weights.online.get_submodule(f"{stream}.output")
+            stress_advantages(per_action, settings.advantage_gain)
         self.average = copy.deepcopy(master) if settings.average_frames else master
         self.replay = Replay(settings.replay_capacity, settings.envs, self.device)
         self.priorities = Priorities(self.replay, settings) if settings.prioritized else None

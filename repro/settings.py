@@ -78,10 +78,16 @@ class Settings:
     rescale_gradient: bool = _q_setting(
         False, "Scale the two streams' gradient by 1/√2 where it enters the encoder."
     )
+    advantage_gain: float = _q_setting(
+        10.0,
+        "Scale the part of the gradient that tells actions apart, below the output layer.",
+        1e-3,
+        1e3,
+    )
 
     discount: float = _setting(0.99, "γ, for one step of 4 frames.", 0, 1)
-    n_step: int = _q_setting(20, "Rewards summed before bootstrapping, at first.", 1, 100)
-    final_n_step: int | None = _q_setting(5, "What n_step anneals to.", 1, 100)
+    n_step: int = _q_setting(12, "Rewards summed before bootstrapping, at first.", 1, 100)
+    final_n_step: int | None = _q_setting(3, "What n_step anneals to.", 1, 100)
     learning_rate: float = _setting(5e-4, "The optimiser's step size, at first.", 1e-12)
     final_learning_rate: float | None = _setting(1.25e-4, "What learning_rate anneals to.", 1e-12)
     anneal_start_frames: int = _setting(200_000, "When n_step and learning_rate start to move.")
@@ -94,7 +100,7 @@ class Settings:
     )
     optimizer: Literal["adam", "rmsprop"] = _setting("adam", "rmsprop is DeepMind's centred one.")
     optimizer_epsilon: float = _setting(
-        5e-3, "Adam adds it outside the root, RMSProp inside.", 1e-30
+        1e-3, "Adam adds it outside the root, RMSProp inside.", 1e-30
     )
     weight_decay: float = _setting(0.1, "Decoupled weight decay, times the learning rate.")
     max_gradient_norm: float = _setting(0.0, "Clip the gradient to this norm; 0 does not clip.")

@@ -30,6 +30,7 @@ def test_a_stored_run_resumes_and_compares(tmp_path):
     games = runs.read_scores(run / runs.EPISODES)
     repro.train(config=run, out=run, frames=960)
     assert runs.read_scores(run / runs.EPISODES)[:-2] == games != []
+    assert repro.load_agent(run).settings["advantage_gain"] == 1  # as it began, before that setting
     analysis.compare([STORED / "run", run, STORED / "run/latest.safetensors"], tmp_path)
     with (tmp_path / "summary.csv").open(encoding="utf-8") as file:
         frames = [row["evaluated_frames"] for row in csv.DictReader(file)]

@@ -5,7 +5,10 @@ from toys import random_agent
 
 import repro
 from repro import evaluation, runs
+from repro.cards import training_command
 from repro.emulators import Step
+from repro.presets import make_settings
+from repro.run_folder import read_config
 from repro.scores import human_normalized
 
 
@@ -70,6 +73,8 @@ def test_shipped_agents_match_their_cards(name):
     assert name == f"{agent.game.name}-{agent.kind}"
     assert card["evaluation"]["frames_trained"] == agent.frames
     assert len(card["evaluation"]["scores"]) == 30
+    settings = make_settings(read_config(repro.shipped_agents()[name]))
+    assert card["command"] == training_command(settings, agent.frames)
 
 
 def test_pong_dueling_wins():

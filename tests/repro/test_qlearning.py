@@ -103,6 +103,20 @@ def test_the_rescale_touches_only_the_encoders_training_gradient():
         assert (rescaled - factor * plain).norm() < 1e-4 * plain.norm()
 
 
+@pytest.mark.parametrize(("agent", "stream"), [("dueling", "advantage"), ("dqn", "q")])
+def test_the_gain_scales_the_advantages_gradient_below_the_output_layer(agent, stream):
+    def gradients(gain, objective):
+        online = learner_for(agent=agent, advantage_gain=gain, precision="float32").weights.online
+        streams = online(torch.from_numpy(CueGames.cues([0])))
+        layers = [online.encoder.conv3.weight, online.get_parameter(f"{stream}.output.weight")]
+        return torch.autograd.grad(objective(streams), layers)
+
+    below, output = gradients(7, lambda streams: streams.q[0, 1])
+    stressed, _ = gradients(1, lambda streams: streams.value[0] + 7 * streams.advantage[0, 1])
+    assert (below - stressed).norm() < 1e-4 * stressed.norm()
+    assert torch.equal(output, gradients(1, lambda streams: streams.q[0, 1])[1])
+
+
 @pytest.mark.parametrize(("on", "expected"), [(True, (1, 0)), (False, (7, 0.5))])
 def test_reward_clipping_and_lost_lives(on, expected):
     learner = learner_for(envs=1, clip_rewards=on, life_loss_terminal=on)
