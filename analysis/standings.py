@@ -113,7 +113,8 @@ def _verdict(pairs: list[Pair], games: list[str]) -> str:
         for pair in judged
         if pair.clear
     ]
-    names = " and ".join(dict.fromkeys(name for pair in judged for name in pair[:2]))
+    *others, last = dict.fromkeys(name for pair in judged for name in pair[:2])
+    names = f"{', '.join(others)} and {last}"
     parts = [" and ".join(wins) or f"there is no clear difference between {names}"]
     if 0 < len(wins) < len(judged):
         parts.append("other pairs show no clear difference")
