@@ -16,7 +16,7 @@ PAPER: dict[str, Any] = {
     "frames": 200_000_000,
     "centre_inputs": False,
     "zero_sum_filters": False,
-    "initialisation": "uniform",
+    "initialisation": "he-full",
     "rescale_gradient": True,
     "advantage_gain": 1.0,
     "recency": 0.0,
