@@ -2,7 +2,9 @@
 
 import copy
 import math
+import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,11 +87,13 @@ class QLearner(Learner):
         self._next: list[tuple[np.ndarray, Prepared]] = []
         self._errors: list[tuple[np.ndarray, Tensor]] = []
         self._batches_drawn = 0
-        self._fast_greedy = self._graphed(self._greedy)
-        self._fast_next_q = self._graphed(self._next_q)
-        self._fast_update = self._graphed(self._update)
+        self._fast_greedy = self._graphed(QLearner._greedy)
+        self._fast_next_q = self._graphed(QLearner._next_q)
+        self._fast_update = self._graphed(QLearner._update)
 
-    def _graphed(self, function: Callable[[Inputs], Outputs]) -> Callable[[Inputs], Outputs]:
+    def _graphed(self, method: Callable[[Any, Inputs], Outputs]) -> Callable[[Inputs], Outputs]:
+        # A bound method would make a cycle, and keep the replay in memory after the run.
+        function = partial(method, weakref.proxy(self))
         wanted = self.settings.compile and self.device.type == "cuda"
         return Graphed(function, self.device) if wanted else function
 

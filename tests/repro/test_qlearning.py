@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -65,6 +67,13 @@ def test_the_target_stands_still_between_copies():
     assert torch.equal(learner.target.value.output.bias, copied)
     assert not torch.equal(learner.weights.online.value.output.bias, copied)
     assert same_weights(learner.actor, learner.weights.online)
+
+
+def test_the_replay_is_freed_with_its_learner():
+    learner = play(learner_for(), 400)
+    replay = weakref.ref(learner.replay)
+    del learner
+    assert replay() is None
 
 
 def prepared(rewards, q_target_t):
