@@ -8,12 +8,15 @@ from collections.abc import Sequence
 
 import tyro
 
-import analysis.commands
-import analysis.study_commands
-import repro.commands
-from repro.errors import UserError
+from analysis.commands import comparing, pictures, studies
+from repro.commands import importing, training
+from repro.system.errors import UserError
 
-COMMANDS = repro.commands.COMMANDS | analysis.commands.COMMANDS | analysis.study_commands.COMMANDS
+COMMANDS = {
+    name: command
+    for group in (training, importing, pictures, comparing, studies)
+    for name, command in group.COMMANDS.items()
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -5,9 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from analysis.questions import Explain, Question
-from repro.games import SIDE
-from repro.kernels import tuned
+from repro.atari.games import SIDE
 from repro.networks import EncodedNetwork, InputConv, Network, Streams
+from repro.speed.tuned_layers import tuned
 
 
 def jacobian(network: Network, question: Question) -> Explain:

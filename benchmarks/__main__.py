@@ -7,7 +7,7 @@ from typing import Literal
 import torch
 import tyro
 
-from repro.hardware import usable_cores
+from repro.system.hardware import usable_cores
 
 Part = Literal["training", "policies", "replay", "evaluation", "saliency", "scaling", "functions"]
 

@@ -14,7 +14,7 @@ from torch import nn
 import analysis
 import repro
 from benchmarks.timing import race
-from repro.games import OBSERVATION_SHAPE
+from repro.atari.games import OBSERVATION_SHAPE
 from repro.networks import build_network
 from repro.returns import gae
 

@@ -5,10 +5,10 @@ import torch
 import torch.nn.functional as F
 
 from benchmarks.timing import Work
-from repro.emulators import VectorGames
-from repro.games import FRAMES_PER_STEP, Game
-from repro.hardware import torch_threads, usable_cores
-from repro.settings import Settings
+from repro.atari.games import FRAMES_PER_STEP, Game
+from repro.atari.vector import VectorEmulator
+from repro.config.settings import Settings
+from repro.system.hardware import torch_threads, usable_cores
 
 # Multiply-adds, counted twice, of one observation.
 _CONV1 = 2 * 20 * 20 * 32 * 4 * 8 * 8
@@ -41,5 +41,5 @@ def arithmetic(dtype: torch.dtype, device: torch.device) -> Work:
 def bare_emulator(game: str) -> Work:
     """Steps of ale-py's vector env on every core, under random actions."""
     rng = np.random.default_rng(0)
-    games = VectorGames(Game(game), 32, rng, usable_cores())
+    games = VectorEmulator(Game(game), 32, rng, usable_cores())
     return lambda: len(games.step(rng.integers(games.action_count, size=32)).rewards)

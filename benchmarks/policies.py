@@ -7,8 +7,8 @@ from stable_baselines3 import A2C, PPO
 
 from benchmarks.timing import Work, fastest, race, ratio, report
 from benchmarks.training import more_steps, ours, their_games
-from repro.hardware import choose_device, usable_cores
-from repro.pace import steady_training
+from repro.system.hardware import choose_device, usable_cores
+from repro.training.throughput import steady_training
 
 
 def run(seconds: float) -> None:

@@ -7,8 +7,8 @@ import torch
 
 from benchmarks.timing import race, ratio, report
 from benchmarks.training import ours
-from repro.frame_store import FrameStore
-from repro.pace import steady_training
+from repro.speed.frame_store import FrameStore
+from repro.training.throughput import steady_training
 
 
 class _PlainFrames(FrameStore):

@@ -15,7 +15,7 @@ from torch import Tensor
 import analysis
 import repro
 from benchmarks.timing import Work, fastest, race, ratio, report
-from repro.games import STEPS_PER_SECOND
+from repro.atari.games import STEPS_PER_SECOND
 from repro.networks import Network
 
 AGENT = "enduro-dueling"

@@ -20,7 +20,8 @@ import torch
 import analysis
 import dueling
 import repro
-from repro import runs
+from repro.agents import run_files
+from repro.agents.sources import locate
 from repro.networks import FEATURES
 
 GAME, RUN = "ms_pacman", "train-small"
@@ -36,14 +37,17 @@ class Case(NamedTuple):
 def _many_runs(count: int) -> None:
     """Copies of a shipped run that differ in their seed."""
     for seed in range(count):
-        folder = shutil.copytree(runs.locate("pong-dueling"), Path(f"runs{count}", str(seed)))
-        runs.write_json(folder / runs.CONFIG, runs.read_json(folder / runs.CONFIG) | {"seed": seed})
+        folder = shutil.copytree(locate("pong-dueling"), Path(f"runs{count}", str(seed)))
+        run_files.write_json(
+            folder / run_files.CONFIG,
+            run_files.read_json(folder / run_files.CONFIG) | {"seed": seed},
+        )
 
 
 def _long_run(games: int) -> None:
     folder = shutil.copytree(RUN, Path(f"run{games}"))
-    rows = [runs.Score(2000 * game, game, game % 1000) for game in range(games)]
-    runs.write_scores(folder / runs.EPISODES, rows)
+    rows = [run_files.Score(2000 * game, game, game % 1000) for game in range(games)]
+    run_files.write_scores(folder / run_files.EPISODES, rows)
 
 
 def _foreign_file(width: int) -> None:

@@ -13,10 +13,10 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack
 
 from benchmarks.limits import arithmetic, bare_emulator, flops_a_step
 from benchmarks.timing import Work, fastest, race, ratio, report
-from repro.hardware import choose_device, choose_dtype, torch_threads, usable_cores
-from repro.pace import steady_training
-from repro.presets import make_settings
-from repro.settings import Settings
+from repro.config.presets import make_settings
+from repro.config.settings import Settings
+from repro.system.hardware import choose_device, choose_dtype, torch_threads, usable_cores
+from repro.training.throughput import steady_training
 
 GAME = "pong"
 _WARM_UP_STEPS = 1024

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from repro import schedules
-from repro.agents import sample
-from repro.emulators import Step
-from repro.kernels import stack_channels_last, to_device
+from repro.agents.agent import sample
+from repro.atari.vector import Step
+from repro.config.settings import Settings
 from repro.learners import CENTRING_FRAMES, Learner
 from repro.networks import Streams
 from repro.returns import gae, of_action
-from repro.settings import Settings
+from repro.speed.tuned_layers import stack_channels_last, to_device
 
 
 def policy_gradient_loss(log_pi: Tensor, advantages: Tensor) -> Tensor:

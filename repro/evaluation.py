@@ -8,19 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from repro.agents import EVALUATION_EPSILON, Agent, sample
-from repro.checkpoints import load_agent
-from repro.counts import format_count
-from repro.emulators import Step, VectorGames
-from repro.errors import UserError, require_at_least
-from repro.games import FRAMES_PER_STEP
-from repro.gaps import action_gaps
-from repro.hardware import choose_dtype, torch_threads, usable_cores
-from repro.heads import LABELS
-from repro.kernels import stack_channels_last, tuned
+from repro.agents.agent import EVALUATION_EPSILON, Agent, sample
+from repro.agents.checkpoints import load_agent
+from repro.atari.games import FRAMES_PER_STEP
+from repro.atari.vector import Step, VectorEmulator
+from repro.config.kinds import LABELS
 from repro.networks import Streams
-from repro.progress import Progress
-from repro.scores import human_normalized
+from repro.scores import action_gaps, human_normalized
+from repro.speed.tuned_layers import stack_channels_last, tuned
+from repro.system.counts import format_count
+from repro.system.errors import UserError, require_at_least
+from repro.system.hardware import choose_dtype, torch_threads, usable_cores
+from repro.system.progress import Progress
 
 _LANES = 16
 
@@ -104,7 +103,7 @@ def evaluate(
     stop = threading.Event()
 
     def play(share: list[_Lane]) -> None:
-        playing = {lane: VectorGames(game, 1, lane.rng) for lane in share}
+        playing = {lane: VectorEmulator(game, 1, lane.rng) for lane in share}
         while playing and not stop.is_set():
             stacks = [games.observations[0] for games in playing.values()]
             streams = network(stack_channels_last(stacks, device))

@@ -5,7 +5,7 @@ import numpy as np
 _ZETA_EXPONENT = 2.0
 
 
-class Explorer:
+class EpsilonGreedy:
     """After Dabney et al. (2021). Play is cut into spells of heavy-tailed length, and a spell is
     one random action with probability epsilon, else greedy. So epsilon stays the share of random
     steps, and with `longest_spell` 1 this is the paper's epsilon-greedy.

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from repro.agents import in_training_terms
-from repro.emulators import Step
-from repro.hardware import choose_device, choose_dtype
-from repro.heads import Heads
+from repro.agents.agent import in_training_terms
+from repro.atari.vector import Step
+from repro.config.kinds import Heads
+from repro.config.settings import Settings
 from repro.networks import Architecture, Network, build_network, initialise
 from repro.replay import Replay
-from repro.settings import Settings
-from repro.weights import Weights
+from repro.speed.mixed_precision import Weights
+from repro.system.hardware import choose_device, choose_dtype
 
 CENTRING_FRAMES = 2048
 

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple, get_args
 import torch
 from torch import Tensor, nn
 
-from repro.errors import UserError
-from repro.games import OBSERVATION_SHAPE, STACK
-from repro.heads import Heads
+from repro.atari.games import OBSERVATION_SHAPE, STACK
+from repro.config.kinds import Heads
+from repro.system.errors import UserError
 
 FEATURES = 7 * 7 * 64
 MAX_STREAM_WIDTH = 16_384

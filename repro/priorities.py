@@ -5,8 +5,8 @@ import torch
 from sortedcontainers import SortedList
 from torch import Tensor
 
+from repro.config.settings import Settings
 from repro.replay import DRAW_ATTEMPTS, Replay
-from repro.settings import Settings
 
 _ID_BITS = 40
 _ID_MASK = 2**_ID_BITS - 1

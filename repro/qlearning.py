@@ -13,17 +13,17 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from repro import schedules
-from repro.emulators import Step
-from repro.exploration import Explorer
-from repro.graphs import Graphed, Inputs, Outputs
-from repro.kernels import stack_channels_last, to_device
+from repro.atari.vector import Step
+from repro.config.settings import Settings
+from repro.exploration import EpsilonGreedy
 from repro.learners import CENTRING_FRAMES, Learner
 from repro.networks import Network, centre
 from repro.priorities import Priorities
 from repro.replay import Batch, Replay
 from repro.returns import double_q_target, of_action, q_target
-from repro.settings import Settings
-from repro.weights import prefixed, under
+from repro.speed.cuda_graphs import Graphed, Inputs, Outputs
+from repro.speed.mixed_precision import prefixed, under
+from repro.speed.tuned_layers import stack_channels_last, to_device
 
 _AVERAGE_PERIOD_FRAMES = 2048
 
@@ -81,7 +81,7 @@ class QLearner(Learner):
         self.average = copy.deepcopy(master) if settings.average_frames else master
         self.replay = Replay(settings.replay_capacity, settings.envs, self.device)
         self.priorities = Priorities(self.replay, settings) if settings.prioritized else None
-        self._explorer = Explorer(settings.envs, action_count)
+        self._explorer = EpsilonGreedy(settings.envs, action_count)
         self._learning_rate = torch.tensor(settings.learning_rate, device=self.device)
         self._ready: list[tuple[np.ndarray, Prepared]] = []  # with the transitions' ids
         self._next: list[tuple[np.ndarray, Prepared]] = []

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from repro.frame_store import frame_store
-from repro.games import STACK
-from repro.kernels import to_device
+from repro.atari.games import STACK
 from repro.returns import n_step_return
+from repro.speed.frame_store import frame_store
+from repro.speed.tuned_layers import to_device
 
 DRAW_ATTEMPTS = 100
 _CPU = torch.device("cpu")

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from repro.errors import UserError, require_at_least
+from repro.system.errors import UserError, require_at_least
 
 
 def n_step_return(rewards: Tensor, discounts: Tensor) -> tuple[Tensor, Tensor]:

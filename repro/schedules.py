@@ -1,7 +1,7 @@
 """What changes over a run. All of it follows from the frame count alone, so a shorter or a
 resumed run behaves as a long, unbroken one does."""
 
-from repro.settings import Settings
+from repro.config.settings import Settings
 
 
 def epsilon(settings: Settings, frames: int) -> float:

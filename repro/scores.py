@@ -1,8 +1,10 @@
-"""The paper's scores, and the normalisations that it defines."""
+"""The paper's measures: its table of scores, its normalisations and the action gap."""
 
 import csv
 from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 DATA = Path(__file__).parent / "data"
 
@@ -37,3 +39,9 @@ def improvement(game: str, score: float, baseline: float) -> float:
     """Eq. 10: (agent - baseline) / (max(human, baseline) - random)."""
     paper = paper_scores()[game]
     return (score - baseline) / (max(paper["human"], baseline) - paper["random"])
+
+
+def action_gaps(advantages: np.ndarray) -> np.ndarray:
+    """The best action's lead over the second best. [T, actions] -> [T]."""
+    second, best = np.sort(advantages, axis=1)[:, -2:].T
+    return best - second

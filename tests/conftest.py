@@ -4,8 +4,8 @@ import torch
 from hypothesis import settings
 from toys import random_agent
 
-from repro.emulators import VectorGames
-from repro.games import Game
+from repro.atari.games import Game
+from repro.atari.vector import VectorEmulator
 
 # Small networks gain nothing from threads, and lose much when the cores are busy.
 torch.set_num_threads(1)
@@ -17,7 +17,7 @@ settings.load_profile("seeded")
 def observations():
     """Six real Pong observations with the ball in play."""
     rng = np.random.default_rng(0)
-    games = VectorGames(Game("pong"), 1, rng)
+    games = VectorEmulator(Game("pong"), 1, rng)
     seen = []
     for _ in range(42):
         games.step(rng.integers(6, size=1))

@@ -10,7 +10,7 @@ from toys import TINY, flags
 import analysis
 import dueling
 import repro
-from repro.presets import make_settings
+from repro.config.presets import make_settings
 
 ROOT = Path(dueling.__file__).parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -8,7 +8,7 @@ import numpy as np
 
 import analysis
 import repro
-from repro import runs
+from repro.agents import run_files
 
 STORED = Path(__file__).parent / "formats" / "1"
 
@@ -27,9 +27,9 @@ def test_a_stored_checkpoint_gives_what_its_stored_recording_holds(tmp_path):
 
 def test_a_stored_run_resumes_and_compares(tmp_path):
     run = shutil.copytree(STORED / "run", tmp_path / "run")
-    games = runs.read_scores(run / runs.EPISODES)
+    games = run_files.read_scores(run / run_files.EPISODES)
     repro.train(config=run, out=run, frames=960)
-    assert runs.read_scores(run / runs.EPISODES)[:-2] == games != []
+    assert run_files.read_scores(run / run_files.EPISODES)[:-2] == games != []
     assert repro.load_agent(run).settings["advantage_gain"] == 1  # as it began, before that setting
     analysis.compare([STORED / "run", run, STORED / "run/latest.safetensors"], tmp_path)
     with (tmp_path / "summary.csv").open(encoding="utf-8") as file:

@@ -5,10 +5,11 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from repro.agents import Agent
-from repro.emulators import Step, action_names
-from repro.foreign import agent_from_module
-from repro.games import Game
+from repro.agents.agent import Agent
+from repro.atari.emulator import action_names
+from repro.atari.games import Game
+from repro.atari.vector import Step
+from repro.importing.modules import agent_from_module
 from repro.networks import Architecture, build_network, initialise
 
 # A run that learns within its first few hundred frames.

@@ -8,8 +8,8 @@ from toys import TINY, flags
 
 import dueling
 import repro
-from repro import runs
-from repro.checkpoints import read_tensors
+from repro.agents import run_files
+from repro.agents.checkpoints import read_tensors
 
 KILLS = 20
 # It saves after nearly every round, so that some kills land in a save.
@@ -27,7 +27,7 @@ def check_whole(run, frames):
     saved = facts["segments"][-1][1] * 4 * RESTLESS["envs"]
     assert frames <= repro.load_agent(run).frames <= saved
     assert tensors["updates"] == tensors["optimizer.0.step"]
-    games = runs.read_scores(run / "episodes.csv")
+    games = run_files.read_scores(run / "episodes.csv")
     assert len(games) <= len(tensors["episodes"])
     assert len(set(tensors["episodes"][:, 1].tolist())) == len(tensors["episodes"])
     return saved

@@ -6,10 +6,10 @@ import torch
 from toys import TINY_POLICY, CueGames
 
 from repro.actor_critic import ActorCritic, Lesson, clipped_loss
-from repro.emulators import Step
+from repro.atari.vector import Step
+from repro.config.presets import make_settings
 from repro.networks import Streams
-from repro.presets import make_settings
-from repro.rounds import rounds
+from repro.training.rounds import rounds
 
 
 def learner_for(**choices):

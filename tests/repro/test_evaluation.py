@@ -4,12 +4,13 @@ import torch
 from toys import random_agent
 
 import repro
-from repro import evaluation, runs
-from repro.cards import training_command
-from repro.emulators import Step
-from repro.presets import make_settings
-from repro.run_folder import read_config
+from repro import evaluation
+from repro.agents import run_files
+from repro.atari.vector import Step
+from repro.config.presets import make_settings
 from repro.scores import human_normalized
+from repro.training.model_cards import training_command
+from repro.training.ownership import read_config
 
 
 def always(action, game, **rules):
@@ -50,7 +51,7 @@ def test_short_games_are_not_favoured(agent, monkeypatch):
                 *np.zeros((4, 1), bool), np.array([self.length] * (self.steps % self.length == 0))
             )
 
-    monkeypatch.setattr(evaluation, "VectorGames", Timed)
+    monkeypatch.setattr(evaluation, "VectorEmulator", Timed)
     assert sorted(repro.evaluate(agent, 32, threads=1).scores) == [1] * 16 + [9] * 16
 
 
@@ -69,7 +70,7 @@ def test_human_normalised_scores():
 @pytest.mark.parametrize("name", repro.shipped_agents())
 def test_shipped_agents_match_their_cards(name):
     agent = repro.load_agent(name)
-    card = runs.read_json(repro.shipped_agents()[name] / runs.CARD)
+    card = run_files.read_json(repro.shipped_agents()[name] / run_files.CARD)
     assert name == f"{agent.game.name}-{agent.kind}"
     assert card["evaluation"]["frames_trained"] == agent.frames
     assert len(card["evaluation"]["scores"]) == 30

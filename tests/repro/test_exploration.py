@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from repro import Settings, schedules
-from repro.exploration import Explorer
+from repro.exploration import EpsilonGreedy
 
 
 @pytest.mark.parametrize(("longest", "repeats"), [(1, (0.02, 0.03)), (100, (0.6, 0.9))])
 def test_epsilon_is_the_share_of_random_steps_however_long_they_are_held(longest, repeats):
-    explorer, rng = Explorer(500, 4), np.random.default_rng(0)
+    explorer, rng = EpsilonGreedy(500, 4), np.random.default_rng(0)
     actions = np.array([explorer.actions(0.1, longest, rng) for _ in range(1000)])
     random = actions >= 0
     assert random.mean() == pytest.approx(0.1, abs=0.01)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from toys import TINY
 
-from repro.presets import make_settings
+from repro.config.presets import make_settings
 from repro.priorities import Priorities
 from repro.replay import Replay
 

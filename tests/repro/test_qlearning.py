@@ -5,11 +5,11 @@ import pytest
 import torch
 from toys import TINY, CueGames, same_weights
 
-from repro.emulators import Step
-from repro.presets import make_settings
+from repro.atari.vector import Step
+from repro.config.presets import make_settings
 from repro.qlearning import Prepared, QLearner
 from repro.replay import Batch
-from repro.rounds import rounds
+from repro.training.rounds import rounds
 
 CUDA = pytest.param(
     "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")

@@ -4,9 +4,9 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from repro.frame_store import FrameStore, MirroredFrameStore, frame_store
 from repro.replay import Replay
-from repro.resuming import ResumeStore
+from repro.speed.frame_store import FrameStore, MirroredFrameStore, frame_store
+from repro.training.resuming import ResumeStore
 
 CPU, GAMMA = torch.device("cpu"), 0.5
 

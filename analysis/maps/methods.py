@@ -1,0 +1,48 @@
+"""The saliency methods by name. Each is loaded when it is first used."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from repro.system.errors import UserError
+
+
+class Method(NamedTuple):
+    function: str  # module:name, of a function (network, question) -> Explain
+    caption: str
+    smoothing: float  # the σ, in pixels of 84, that makes its maps readable
+    has_value: bool = True
+    all_actions: bool = False  # unless asked about one action, it explains them all together
+
+    @property
+    def streams(self) -> list[str]:
+        return ["value", "advantage"] if self.has_value else ["advantage"]
+
+
+METHODS = {
+    "jacobian": Method("analysis.gradients:jacobian", "Jacobian", 1.0),
+    "smoothgrad": Method("analysis.maps.captum_methods:smoothgrad", "SmoothGrad", 1.0),
+    "integrated-gradients": Method(
+        "analysis.maps.captum_methods:integrated_gradients", "Integrated gradients", 1.0
+    ),
+    "guided-backprop": Method(
+        "analysis.maps.captum_methods:guided_backprop", "Guided backprop", 1.0
+    ),
+    "gradcam": Method("analysis.maps.captum_methods:gradcam", "Grad-CAM", 0.0),
+    "occlusion": Method("analysis.maps.perturbations:occlusion", "Occlusion", 1.0),
+    "blur": Method("analysis.maps.perturbations:blur", "Blur perturbation", 0.0, all_actions=True),
+    "sarfa": Method("analysis.maps.perturbations:sarfa", "SARFA", 0.0, has_value=False),
+}
+
+
+def find_method(name: str) -> Method:
+    if name not in METHODS:
+        raise UserError(f"Unknown method {name!r}. Choose from {', '.join(METHODS)}.")
+    return METHODS[name]
+
+
+def find_methods(names: str | Sequence[str]) -> list[str]:
+    """Known names, each once, from a list or from text such as `jacobian,blur`."""
+    listed = [name.strip() for name in (names.split(",") if isinstance(names, str) else names)]
+    for name in listed or [""]:
+        find_method(name)
+    return list(dict.fromkeys(listed))

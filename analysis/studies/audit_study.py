@@ -1,0 +1,232 @@
+"""How far each method's maps of an agent can be trusted."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from analysis.maps.attribution import saliency
+from analysis.maps.methods import METHODS, find_methods
+from analysis.recording.playing import AgentSource, sampled_observations
+from analysis.reporting.intervals import Estimate, mean_estimate
+from analysis.reporting.pages import write_page, write_table
+from analysis.reporting.plots import embedded
+from analysis.studies import audit_plots
+from analysis.studies.map_fidelity import (
+    StreamMaps,
+    insertion_curves,
+    likeness,
+    maps_for,
+    scrambled,
+    stages,
+)
+from repro.agents.agent import Agent
+from repro.agents.checkpoints import load_agent
+from repro.atari.games import SIDE
+from repro.system.errors import UserError, require_at_least
+from repro.system.files import check_output
+from repro.system.progress import Progress
+
+FILLS = ("black", "noise")
+STILL_ALIKE = 0.5
+MOST_STATES = 2000
+_UNCHANGED = 1e-5  # of a map's peak
+
+
+@dataclass
+class Findings:
+    """About one method's maps of one stream."""
+
+    method: str
+    stream: str
+    maps: np.ndarray
+    milliseconds: float  # for both streams of one observation
+    curves: dict[str, np.ndarray] = field(default_factory=dict)  # by fill, [states, 85]
+    gains: dict[str, Estimate] = field(default_factory=dict)  # by fill
+    likeness: dict[str, float] = field(default_factory=dict)  # by the last stage scrambled
+    separate: bool | None = None  # the cross-stream test, for a dueling network
+
+    @property
+    def likeness_left(self) -> float:
+        """With only the first layer left, which knows edges and nothing of the game."""
+        return list(self.likeness.values())[-2:][0]
+
+    @property
+    def failures(self) -> list[str]:
+        failed = {f"insertion from {fill}": not gain.low > 0 for fill, gain in self.gains.items()}
+        failed["randomisation"] = self.likeness_left >= STILL_ALIKE
+        failed["cross-stream"] = self.separate is False
+        return [name for name, fails in failed.items() if fails]
+
+
+@dataclass(frozen=True)
+class Audit:
+    page: Path
+    findings: list[Findings]
+
+    @property
+    def conclusion(self) -> str:
+        streams = dict.fromkeys(found.stream for found in self.findings)
+        passed = {
+            stream: [f.method for f in self.findings if f.stream == stream and not f.failures]
+            for stream in streams
+        }
+        return " ".join(
+            f"Passed for the {stream} stream: {', '.join(methods) or 'none'}."
+            for stream, methods in passed.items()
+        )
+
+
+def audit(
+    agent: AgentSource,
+    out: str | Path,
+    *,
+    methods: str | Sequence[str] = tuple(METHODS),
+    states: int = 32,
+    steps: int = 3000,
+    seed: int = 0,
+    progress: bool = False,
+) -> Audit:
+    """Test each method on `states` observations drawn from `steps` steps of play.
+
+    Writes report.html, its plots, audit.csv and agreement.csv.
+    """
+    out, names, loaded = Path(out), find_methods(methods), load_agent(agent)
+    require_at_least(2, states=states)
+    require_at_least(states, steps=steps)
+    require_at_least(0, seed=seed)
+    if states > MOST_STATES:
+        raise UserError(f"states must be at most {MOST_STATES}, not {states}.")
+    if not stages(loaded):
+        raise UserError(f"{loaded.name} has no layers with weights, so there is nothing to audit.")
+    check_output(out / "report.html", [".html"])
+    with Progress("Auditing", progress) as bar:
+        bench = _Bench(loaded, sampled_observations(loaded, states, steps, seed), seed)
+        findings = []
+        for index, method in enumerate(names):
+            bar.update(index / len(names), method)
+            findings += bench.examine(method)
+    findings.sort(key=lambda found: found.stream != "value")
+    result = Audit(out / "report.html", findings)
+    alike = {
+        (a.stream, a.method, b.method): float(likeness(a.maps, b.maps).mean())
+        for a, b in product(findings, findings)
+        if a.stream == b.stream
+    }
+    _write_tables(findings, alike, bench.control, out)
+    curves = {(f.stream, f.method): f.curves for f in findings}
+    write_page(
+        result.page,
+        "audit.html",
+        agent=loaded,
+        audit=result,
+        states=states,
+        steps=steps,
+        seed=seed,
+        still_alike=STILL_ALIKE,
+        insertion_plot=embedded(
+            audit_plots.insertion(curves, bench.control), out / "insertion.png"
+        ),
+        randomisation_plot=embedded(
+            audit_plots.randomisation(
+                {(f.stream, f.method): f.likeness for f in findings}, STILL_ALIKE
+            ),
+            out / "randomisation.png",
+        ),
+        agreement_plot=embedded(audit_plots.agreement(alike), out / "agreement.png"),
+    )
+    return result
+
+
+class _Bench:
+    """The observations, fills and scrambled agents that all methods are tested on."""
+
+    def __init__(self, agent: Agent, observations: np.ndarray, seed: int) -> None:
+        self._agent, self._observations, self._seed = agent, observations, seed
+        self._actions = agent.streams(observations).advantage.argmax(dim=1).cpu().numpy()
+        rng = np.random.default_rng(seed)
+        noise = rng.integers(256, size=observations.shape, dtype=np.uint8)
+        self._fills = dict(zip(FILLS, (np.zeros_like(noise), noise), strict=True))
+        random_maps = rng.random((len(observations), SIDE, SIDE))
+        self.control = {s: self._insert(random_maps, s) for s in ("value", "advantage")}
+
+    def _insert(self, maps: np.ndarray, stream: str) -> dict[str, np.ndarray]:
+        rng = np.random.default_rng([self._seed, 1])
+        return {
+            name: np.array(
+                [
+                    insertion_curves(self._agent, *one, rng)[stream]
+                    for one in zip(self._observations, maps, fill, strict=True)
+                ]
+            )
+            for name, fill in self._fills.items()
+        }
+
+    def examine(self, method: str) -> list[Findings]:
+        def explain(layers: list[str]) -> StreamMaps:
+            agent = scrambled(self._agent, layers, self._seed)
+            return maps_for(agent, self._observations, method, self._actions, self._seed)
+
+        maps, started = explain([]), time.perf_counter()
+        saliency(self._agent, self._observations, method)
+        cost = 1000 * (time.perf_counter() - started) / len(self._observations)
+        findings = [Findings(method, stream, one, cost) for stream, one in maps.items()]
+        for found in findings:
+            found.curves = self._insert(found.maps, found.stream)
+            for fill, curves in found.curves.items():
+                found.gains[fill] = gain(curves, self.control[found.stream][fill])
+        layers: list[str] = []
+        for stage, names in stages(self._agent).items():
+            layers += names
+            changed = explain(layers)
+            for found in findings:
+                found.likeness[stage] = float(likeness(found.maps, changed[found.stream]).mean())
+        if self._agent.heads == "dueling":
+            _cross_streams(findings, explain)
+        return findings
+
+
+def gain(curves: np.ndarray, control: np.ndarray) -> Estimate:
+    """How much of a random map's distance from the true output is saved. Curves are [states, 85].
+
+    A curve's mean would reward overshooting, and mislead where the fill's output is the higher.
+    """
+    ours, theirs = (np.abs(c - c[:, -1:]).mean(axis=1) for c in (curves, control))
+    saved = (theirs - ours) / (theirs.mean() or np.inf)
+    return mean_estimate(saved)
+
+
+def _cross_streams(findings: list[Findings], explain: Callable[[list[str]], StreamMaps]) -> None:
+    """Scrambling a stream must change its own map, and leave the other's as it was."""
+    after = {stream: explain([stream]) for stream in ("value", "advantage")}
+    for found in findings:
+        changed = {
+            stream: np.abs(maps[found.stream] - found.maps).max() > _UNCHANGED * found.maps.max()
+            for stream, maps in after.items()
+        }
+        found.separate = all(moved == (stream == found.stream) for stream, moved in changed.items())
+
+
+def _write_tables(
+    findings: list[Findings],
+    alike: dict[tuple[str, str, str], float],
+    control: dict[str, dict[str, np.ndarray]],
+    out: Path,
+) -> None:
+    rows = []
+    for found in findings:
+        row: dict[str, object] = {"method": found.method, "stream": found.stream}
+        for fill in FILLS:
+            row[f"{fill}_mean_output"] = found.curves[fill].mean()
+            row[f"{fill}_mean_output_random"] = control[found.stream][fill].mean()
+            parts = (f"{fill}_gain", f"{fill}_gain_low", f"{fill}_gain_high")
+            row |= dict(zip(parts, found.gains[fill], strict=True))
+        row |= {f"likeness_{stage}": value for stage, value in found.likeness.items()}
+        row |= {"cross_stream": found.separate, "milliseconds": found.milliseconds}
+        rows.append(row | {"passed": not found.failures})
+    write_table(out / "audit.csv", list(rows[0]), (list(row.values()) for row in rows))
+    header = ["stream", "method", "other_method", "correlation"]
+    write_table(out / "agreement.csv", header, ([*key, r] for key, r in alike.items()))

@@ -1,0 +1,92 @@
+import json
+
+import pytest
+import safetensors.torch
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from toys import random_agent, same_weights
+
+from repro import UserError, load_agent, save_agent
+from repro.agents.checkpoints import read_tensors
+
+
+@given(
+    kind=st.sampled_from(["dueling", "dqn", "a2c"]),
+    aggregator=st.sampled_from(["mean", "max", "naive"]),
+    seed=st.integers(0, 10**6),
+    sticky=st.sampled_from([0.0, 0.25]),
+    all_actions=st.booleans(),
+    facts=st.tuples(st.integers(0, 10**12), st.floats(0, 1), st.text()),
+)
+def test_a_checkpoint_alone_gives_the_agent_back(
+    tmp_path_factory, observations, kind, aggregator, seed, sticky, all_actions, facts
+):
+    rules = {"sticky_actions": sticky, "full_action_space": all_actions}
+    agent = random_agent("enduro", kind, seed, aggregator, **rules)
+    agent.frames, agent.discount, agent.origin = facts
+    path = tmp_path_factory.mktemp("agent") / "мой агент.safetensors"
+    save_agent(agent, path)
+    loaded = load_agent(path, "cpu")
+    assert same_weights(loaded.network, agent.network)
+    assert (loaded.game, loaded.kind, loaded.name) == (agent.game, kind, "мой агент")
+    assert (loaded.frames, loaded.discount, loaded.origin) == facts
+    torch.testing.assert_close(loaded.streams(observations), agent.streams(observations))
+
+
+def test_float16_halves_the_weights_and_keeps_q(tmp_path, agent, observations):
+    save_agent(agent, tmp_path / "half.safetensors", half=True)
+    assert read_tensors(tmp_path / "half.safetensors")[0]["value.hidden.weight"].dtype == torch.half
+    q = load_agent(tmp_path / "half.safetensors", "cpu").streams(observations).q
+    torch.testing.assert_close(q, agent.streams(observations).q, atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"format": 99}, "Upgrade dueling"),
+        ({"network": {"action_count": 6, "stream_width": 10**12}}, "No such network"),
+        ({"network": {"action_count": 6, "stream_width": 64}}, "size mismatch"),
+        ({"game": {"name": "breakout"}}, "6 actions, but Breakout has 4"),
+        ({"game": {"name": "../pong"}}, "Unknown game"),
+    ],
+)
+def test_wrong_metadata_is_named(tmp_path, agent, change, cause):
+    path = tmp_path / "a.safetensors"
+    save_agent(agent, path)
+    tensors, metadata = read_tensors(path)
+    safetensors.torch.save_file(tensors, path, {"dueling": json.dumps(metadata | change)})
+    with pytest.raises(UserError, match=cause):
+        load_agent(path)
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return self.path.touch, ()
+
+
+def test_other_files_are_refused_and_no_pickle_runs(tmp_path, agent):
+    path = tmp_path / "a.safetensors"
+    save_agent(agent, path)
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(UserError, match="cut short"):
+        load_agent(path)
+    safetensors.torch.save_file({"weight": torch.zeros(1)}, path)
+    with pytest.raises(UserError, match="did not write it"):
+        load_agent(path)
+    torch.save(Trap(tmp_path / "sprung"), path)
+    with pytest.raises(UserError, match=r"no \.safetensors file"):
+        load_agent(path)
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_absent_things_are_named(tmp_path):
+    with pytest.raises(UserError, match="Did you mean pong-dueling"):
+        load_agent("pong-duelling")
+    with pytest.raises(UserError, match="holds no latest"):
+        load_agent(tmp_path)
+    with pytest.raises(UserError, match="not available"):
+        load_agent("pong-dueling", "cuda:99")

@@ -1,0 +1,108 @@
+import platform
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
+
+from repro.atari.emulator import Emulator, action_names
+from repro.atari.games import Game
+from repro.atari.vector import VectorEmulator
+
+
+def rng(seed=0):
+    return np.random.default_rng(seed)
+
+
+@pytest.mark.skipif(platform.machine() == "arm64", reason="OpenCV rounds differently on ARM Macs")
+@pytest.mark.parametrize("name", ["pong", "enduro"])
+def test_observations_equal_gymnasiums(name):
+    plain = gymnasium.make(f"ALE/{name.title()}-v5", frameskip=1, repeat_action_probability=0)
+    reference = FrameStackObservation(AtariPreprocessing(plain, noop_max=0), 4, padding_type="zero")
+    game = Game(name, max_noops=0)
+    many, one = VectorEmulator(game, 1, rng()), Emulator(game, rng())
+    expected, _ = reference.reset(seed=0)
+    for action in rng().integers(6, size=150):
+        assert np.array_equal(many.observations[0], expected)
+        assert np.array_equal(one.observation, expected)
+        expected, reward, *_ = reference.step(action)
+        assert many.step(np.array([action])).rewards[0] == one.step(action) == reward
+    assert np.array_equal(one.screen, plain.unwrapped.ale.getScreenRGB())
+    assert np.array_equal(one.ram, plain.unwrapped.ale.getRAM())
+    assert plain.unwrapped.ale.getEpisodeFrameNumber() == 150 * 4
+
+
+def test_a_lost_life_is_told_and_the_game_goes_on():
+    games, fire = VectorEmulator(Game("breakout"), 1, rng()), np.array([1])
+    steps = []
+    while not (steps and steps[-1].game_over[0]):
+        steps.append(games.step(fire))
+    assert sum(step.life_lost[0] for step in steps) == 4  # the fifth ends the game
+    assert not games.observations[0, :3].any()
+    assert not games.step(fire).life_lost[0]
+
+
+def test_scores_are_raw_and_start_anew_after_a_time_limit():
+    games = VectorEmulator(Game("ms_pacman", max_episode_frames=600), 1, rng())
+    for _ in range(2):
+        steps = [games.step(np.array([3])) for _ in range(150)]
+        assert [step.timed_out[0] for step in steps] == [False] * 149 + [True]
+        assert not steps[-1].game_over[0]
+        assert max(step.rewards[0] for step in steps) == 10
+        assert steps[-1].scores.tolist() == [sum(step.rewards[0] for step in steps)]
+
+
+def test_fire_is_not_pressed_for_the_agent():
+    games = VectorEmulator(Game("breakout"), 1, rng())
+    assert not any(games.step(np.array([0])).life_lost[0] for _ in range(100))
+
+
+def play(game, seed, count=2):
+    games = VectorEmulator(game, count, rng(seed))
+    for action in rng().integers(6, size=60):
+        games.step(np.full(count, action))
+    return [stack.tobytes() for stack in games.observations]
+
+
+def test_actions_are_sticky_only_on_request():
+    assert len(set(play(Game("pong", max_noops=0), 0))) == 1
+    assert len(set(play(Game("pong", max_noops=0, sticky_actions=0.25), 0))) == 2
+
+
+def test_neighbouring_seeds_share_no_game():
+    game = Game("pong", sticky_actions=0.25)
+    first = play(game, 0)
+    assert first == play(game, 0)
+    assert not set(first) & set(play(game, 1))
+
+
+@pytest.mark.parametrize("action", [-1, 6])
+def test_an_unknown_action_is_an_error_and_no_hang(action):
+    with pytest.raises(ValueError, match="from 0 to 5"):
+        VectorEmulator(Game("pong"), 1, rng()).step(np.array([action]))
+
+
+def test_action_names():
+    assert action_names(Game("breakout")) == ("NOOP", "FIRE", "RIGHT", "LEFT")
+    assert len(action_names(Game("breakout", full_action_space=True))) == 18
+
+
+def test_other_libraries_wrappers_are_alike_in_both_emulators():
+    game = Game("breakout", max_noops=0, fire_at_start=True, repeat_first_frame=True)
+    many, one, lost = VectorEmulator(game, 1, rng()), Emulator(game, rng()), 0
+    assert all(np.array_equal(frame, one.observation[-1]) for frame in one.observation)
+    for _ in range(80):
+        assert np.array_equal(many.observations[0], one.observation)
+        lost += many.step(np.array([0])).life_lost[0]
+        one.step(0)
+    assert lost == 5 - one.lives > 1
+
+
+def test_a_saved_position_plays_on_the_same_in_another_emulator():
+    first, second = (Emulator(Game("enduro"), rng(seed)) for seed in (0, 1))
+    for _ in range(50):
+        first.step(1)
+    second.restore(first.save())
+    for action in rng().integers(9, size=20):
+        assert first.step(action) == second.step(action)
+        assert np.array_equal(first.observation, second.observation)

@@ -1,0 +1,80 @@
+import csv
+import socket
+
+import pytest
+from toys import TINY, TINY_POLICY, flags
+
+import dueling
+import repro
+from repro import UserError
+from repro.agents import run_files
+
+SMALL = TINY | {"eval_episodes": 2}
+
+
+def test_a_failed_run_stops_no_other_and_a_second_go_does_only_what_is_missing(tmp_path):
+    command = ["sweep", "--games", "Pong", "--agents", "dueling", "dqn", "--seeds", "3"]
+    command += ["--frames", "400", "--aggregator", "max", *flags(SMALL), "--out", str(tmp_path)]
+    obstacle = tmp_path / "pong-dueling-seed3" / ".lock"
+    obstacle.mkdir(parents=True)
+    with pytest.raises(SystemExit, match="1 of 2 runs failed: pong-dueling-seed3"):
+        dueling.main(command)
+    finished = tmp_path / "pong-dqn-seed3" / run_files.CONFIG
+    written = finished.stat().st_mtime_ns
+    obstacle.rmdir()
+    dueling.main(command)
+    assert finished.stat().st_mtime_ns == written
+    with (tmp_path / "comparison/summary.csv").open() as file:
+        rows = [
+            (r["agent"], r["evaluated_frames"], r["evaluation_games"]) for r in csv.DictReader(file)
+        ]
+    assert rows == [("dueling", "400", "2"), ("dqn", "400", "2")]
+    assert repro.load_agent(tmp_path / "pong-dueling-seed3").settings["aggregator"] == "max"
+    longer = repro.plan_sweep(["pong"], ["dqn"], [3], tmp_path, frames=800, **SMALL)
+    assert len(longer.missing) == 1
+
+
+def test_a_dry_run_writes_nothing(tmp_path, capsys):
+    sizes = ["--frames", "1M", "--workers", "2", "--out", str(tmp_path / "out")]
+    command = [
+        "sweep",
+        "--games",
+        "pong",
+        "--agents",
+        "a2c",
+        *flags(TINY_POLICY | {"eval_episodes": 1}),
+    ]
+    dueling.main([*command, *sizes, "--dry-run"])
+    told = capsys.readouterr().out
+    assert "3 runs" in told and "pong-a2c-seed2" in told and "memory  about 1.4 GB" in told
+    assert not list(tmp_path.iterdir())
+
+
+def test_atari57_and_the_workers_that_memory_allows(tmp_path, monkeypatch):
+    monkeypatch.setattr("repro.sweeps.plans.usable_cores", lambda: 12)
+    monkeypatch.setattr("repro.sweeps.plans.usable_memory", lambda: 35 * 10**8)
+    plan = repro.plan_sweep(["atari57", "Pong"], ["a2c"], [0, 1], tmp_path)
+    assert (len(plan.jobs), plan.workers, plan.missing[0].settings.threads) == (114, 4, 3)
+
+
+@pytest.mark.parametrize(
+    ("games", "agents", "cause"),
+    [
+        (["pong", "pnog"], ["dqn"], "Did you mean"),
+        (["pong"], ["dqn", "c51"], "one of"),
+        ([], ["dqn"], "at least one"),
+    ],
+)
+def test_a_bad_sweep_is_refused_before_any_run(tmp_path, games, agents, cause):
+    with pytest.raises(UserError, match=cause):
+        repro.sweep(games, agents, [0], tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_dead_address_is_refused(tmp_path):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        with pytest.raises(UserError, match="No Ray cluster answers"):
+            repro.sweep(
+                ["pong"], ["dqn"], [0], tmp_path, ray=f"127.0.0.1:{unheard.getsockname()[1]}"
+            )
