@@ -63,7 +63,7 @@ class _Lane:
         self._reach = 0.0  # the summed discount from every earlier state to this step
 
     def note(self, value: float, gap: float, step: Step, agent: Agent) -> None:
-        rewards, life_lost = agent.lesson(step.rewards, step.life_lost)
+        rewards, life_lost = agent.training_signal(step.rewards, step.life_lost)
         self.scores += step.scores.tolist()
         self.steps += 1
         self.predicted += value

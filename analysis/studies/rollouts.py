@@ -48,7 +48,9 @@ class Player:
         emulator = self._emulator
         lives = emulator.lives
         raw = emulator.step(action)
-        reward, life_lost = self._agent.lesson(np.array(raw), np.array(emulator.lives < lives))
+        reward, life_lost = self._agent.training_signal(
+            np.array(raw), np.array(emulator.lives < lives)
+        )
         terminated = emulator.game_over or bool(life_lost)
         return raw, float(reward), terminated, emulator.ended and not terminated
 

@@ -45,7 +45,9 @@ class Agent:
     def heads(self) -> Heads:
         return self.network.architecture.heads
 
-    def lesson(self, rewards: np.ndarray, life_lost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def training_signal(
+        self, rewards: np.ndarray, life_lost: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Raw rewards and lost lives in the terms that its values are in."""
         clip, terminal = (
             self.settings.get(n, True) for n in ("clip_rewards", "life_loss_terminal")

@@ -50,6 +50,12 @@ class Game:
     def title(self) -> str:
         return game_title(self.name)
 
+    @property
+    def needs_plain_emulator(self) -> bool:
+        """Whether it has a rule that `Emulator` follows and ale-py's own vector env cannot."""
+        switched = self.mode is not None or self.difficulty is not None
+        return switched or self.fire_at_start or self.repeat_first_frame
+
 
 def game_title(name: str) -> str:
     return name.replace("_", " ").title()
