@@ -1,8 +1,9 @@
-"""One emulator, with its screen and RAM in view.
+"""One emulator whose screen and RAM can be read, and whose state can be saved and restored.
 
 It gives the observations of Gymnasium's `AtariPreprocessing` under a zero-padded frame stack.
 """
 
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -15,72 +16,151 @@ from repro.system.errors import UserError
 
 ALEInterface.setLoggerMode(LoggerMode.Error)
 
+RAM_SIZE = 128
+
+
+class Screens(NamedTuple):
+    """The last two screens of a step. Many games draw some objects only on every other frame."""
+
+    colour: np.ndarray  # [2, height, 160, 3]
+    grey: np.ndarray  # [2, height, 160], as ALE converts them
+
+    @classmethod
+    def from_colour(cls, colour: np.ndarray) -> "Screens":
+        return cls(colour, np.array([cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in colour]))
+
+    @property
+    def picture(self) -> np.ndarray:
+        """One colour picture of all that the network sees: each pixel from the brighter screen."""
+        older_is_brighter = (self.grey[0] > self.grey[1]).view(np.uint8)
+        return cv2.copyTo(self.colour[0], older_is_brighter, self.colour[1].copy())
+
+
+def observed_frame(game: Game, screens: Screens) -> np.ndarray:
+    """The 84x84 frame that an agent of `game` sees of a step's screens."""
+    return cv2.resize(np.maximum(*screens.grey), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+
+
+def pushed(game: Game, observation: np.ndarray | None, screens: Screens) -> np.ndarray:
+    """`observation` with a step's screens as its newest frame. None starts a new episode."""
+    newest = observed_frame(game, screens)
+    if observation is None:
+        padding = newest if game.repeat_first_frame else 0
+        observation = np.full(OBSERVATION_SHAPE, padding, np.uint8)
+    return np.concatenate([observation[1:], newest[None]])
+
 
 class Position(NamedTuple):
-    """A moment of a game to come back to. It holds no random state: sticky actions fall anew."""
+    """All that is needed to come back to a moment of an episode.
+
+    The same actions from it always lead to the same frames. To have sticky actions fall
+    differently, replace `sticky_seed`.
+    """
 
     state: ALEState
     observation: np.ndarray
+    screens: Screens
     frames: int
     new_life: bool
+    held: Action  # what the joystick did in the last frame, which a sticky action repeats
+    sticky_seed: int
 
 
 class Emulator:
-    """One game, which also shows its colour screen, RAM and lives."""
+    """One copy of a game. `observation` is what an agent sees, and `screens` what it came from.
+
+    Those arrays are replaced at each step and never changed in place, so they may be kept.
+    """
 
     def __init__(self, game: Game, rng: np.random.Generator) -> None:
-        self._game, self._rng = game, rng
-        self._ale = _load(game, seed=int(rng.integers(2**31 - 1)))
+        self.game, self._rng = game, rng
+        self._sticky_seed = int(rng.integers(2**31 - 1))
+        self._ale = _load(game)
         self._actions = _action_set(self._ale, game)
         self.action_count = len(self._actions)
-        self._last_two = np.zeros((2, *self._ale.getScreenDims()), np.uint8)
+        self.played_action = 0  # of the last step, where the game's rules may replace the choice
         self.reset()
 
     def reset(self) -> None:
         self._ale.reset_game()
-        for _ in range(self._rng.integers(max(self._game.max_noops, 1))):
+        for _ in range(self._rng.integers(max(self.game.max_noops, 1))):
             self._ale.act(Action.NOOP)
             if self._ale.game_over():
                 self._ale.reset_game()
-        self._frames = 0
-        self._last_two[0] = 0
-        self._ale.getScreenGrayscale(self._last_two[1])
-        self.observation = np.zeros(OBSERVATION_SHAPE, np.uint8)
-        self._observe()
-        if self._game.repeat_first_frame:
-            self.observation[:-1] = self.observation[-1]
-        self._new_life = True
+        self._frames, self._new_life, self._held = 0, True, Action.NOOP
+        self._sticky_seed += 1
+        self.screens = self._blank_screens()
+        self._capture(self.screens, 0, 1)
+        self.observation = pushed(self.game, None, self.screens)
 
-    def step(self, action: int) -> float:
-        """Play one step and return its raw reward."""
-        if self._game.fire_at_start and self._new_life:
-            action = fire_action(self._game)
-        reward, lives = 0.0, self.lives
-        for frame in range(FRAMES_PER_STEP):
-            reward += self._ale.act(self._actions[action])
+    def step(self, action: int, before_frame: Callable[["Emulator"], None] | None = None) -> float:
+        """Play one step and return its raw reward. `before_frame` may edit the RAM as it goes."""
+        if self.game.fire_at_start and self._new_life:
+            action = fire_action(self.game)
+        self.played_action = int(action)
+        reward, lives, screens = 0.0, self.lives, self._blank_screens()
+        for frame, sticks in enumerate(self._sticking()):
+            if before_frame:
+                before_frame(self)
+            if not sticks:
+                self._held = self._actions[action]
+            reward += self._ale.act(self._held)
             self._frames += 1
-            if self.ended:
+            if frame == FRAMES_PER_STEP - 1:
+                self._capture(screens, 1)
+            elif self.ended:  # the episode's last screen stands for both
+                self._capture(screens, 0, 1)
                 break
-            if frame >= FRAMES_PER_STEP - 2:
-                self._ale.getScreenGrayscale(self._last_two[frame % 2])
-        self._observe()
+            elif frame == FRAMES_PER_STEP - 2:
+                self._capture(screens, 0)
+        self.screens, self.observation = screens, pushed(self.game, self.observation, screens)
         self._new_life = self.lives < lives
         return reward
 
     def save(self) -> Position:
-        return Position(self._ale.cloneState(), self.observation, self._frames, self._new_life)
+        return Position(
+            self._ale.cloneState(),
+            self.observation,
+            self.screens,
+            self._frames,
+            self._new_life,
+            self._held,
+            self._sticky_seed,
+        )
 
     def restore(self, position: Position) -> None:
-        """Go back to where `save` was called, here or in another emulator of the same game.
+        """Go back to where `save` was called, here or in another emulator of the same game."""
+        self._ale.restoreState(position.state)
+        self.observation, self.screens = position.observation, position.screens
+        self._frames, self._new_life = position.frames, position.new_life
+        self._held, self._sticky_seed = position.held, position.sticky_seed
 
-        `screen` is stale until the next step.
-        """
-        state, self.observation, self._frames, self._new_life = position
-        self._ale.restoreState(state)
+    def set_ram(self, values: Mapping[int, int]) -> None:
+        """Write bytes by their index, from 0 to 127. The next frame shows their effect."""
+        for index, value in values.items():
+            if index not in range(RAM_SIZE) or value not in range(256):
+                raise UserError(
+                    f"RAM byte {index} cannot be set to {value}. The bytes are numbered from 0 "
+                    f"to {RAM_SIZE - 1}, and each holds a whole number from 0 to 255."
+                )
+        for index, value in values.items():
+            self._ale.setRAM(int(index), int(value))
 
-    def _observe(self) -> None:
-        newest = cv2.resize(np.maximum(*self._last_two), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-        self.observation = np.concatenate([self.observation[1:], newest[None]])
+    def _sticking(self) -> list[bool]:
+        """For each frame of the coming step, whether it repeats the last frame's action."""
+        if not self.game.sticky_actions:
+            return [False] * FRAMES_PER_STEP
+        draws = np.random.default_rng([self._sticky_seed, self._frames]).random(FRAMES_PER_STEP)
+        return (draws < self.game.sticky_actions).tolist()
+
+    def _blank_screens(self) -> Screens:
+        shape = (2, *self._ale.getScreenDims())
+        return Screens(np.empty((*shape, 3), np.uint8), np.empty(shape, np.uint8))
+
+    def _capture(self, screens: Screens, *places: int) -> None:
+        for place in places:
+            self._ale.getScreenRGB(screens.colour[place])
+            self._ale.getScreenGrayscale(screens.grey[place])
 
     @property
     def game_over(self) -> bool:
@@ -88,11 +168,12 @@ class Emulator:
 
     @property
     def ended(self) -> bool:
-        return self.game_over or self._frames >= self._game.max_episode_frames
+        return self.game_over or self._frames >= self.game.max_episode_frames
 
     @property
     def screen(self) -> np.ndarray:
-        return self._ale.getScreenRGB()
+        """The present moment in colour, [height, 160, 3]."""
+        return self.screens.picture
 
     @property
     def ram(self) -> np.ndarray:
@@ -105,7 +186,7 @@ class Emulator:
 
 @cache
 def action_names(game: Game) -> tuple[str, ...]:
-    return tuple(action.name for action in _action_set(_load(game, seed=0), game))
+    return tuple(action.name for action in _action_set(_load(game), game))
 
 
 def fire_action(game: Game) -> int:
@@ -114,10 +195,11 @@ def fire_action(game: Game) -> int:
     return names.index("FIRE") if "FIRE" in names else 0
 
 
-def _load(game: Game, seed: int) -> ALEInterface:
+def _load(game: Game) -> ALEInterface:
     ale = ALEInterface()
-    ale.setInt("random_seed", seed)
-    ale.setFloat("repeat_action_probability", game.sticky_actions)
+    # ALE leaves the last action out of a cloned state, so `Emulator` makes actions sticky itself.
+    ale.setFloat("repeat_action_probability", 0.0)
+    ale.setInt("random_seed", 0)
     ale.loadROM(roms.get_rom_path(game.name))
     switches = {
         "mode": (game.mode, ale.getAvailableModes(), ale.setMode),

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
-from repro.atari.emulator import Emulator, action_names
+from repro.atari.emulator import Emulator, Screens, action_names, observed_frame
 from repro.atari.games import Game
 from repro.atari.vector import VectorEmulator
+from repro.system.errors import UserError
 
 
 def rng(seed=0):
@@ -27,7 +28,7 @@ def test_observations_equal_gymnasiums(name):
         assert np.array_equal(one.observation, expected)
         expected, reward, *_ = reference.step(action)
         assert many.step(np.array([action])).rewards[0] == one.step(action) == reward
-    assert np.array_equal(one.screen, plain.unwrapped.ale.getScreenRGB())
+    assert np.array_equal(one.screens.colour[1], plain.unwrapped.ale.getScreenRGB())
     assert np.array_equal(one.ram, plain.unwrapped.ale.getRAM())
     assert plain.unwrapped.ale.getEpisodeFrameNumber() == 150 * 4
 
@@ -106,3 +107,64 @@ def test_a_saved_position_plays_on_the_same_in_another_emulator():
     for action in rng().integers(9, size=20):
         assert first.step(action) == second.step(action)
         assert np.array_equal(first.observation, second.observation)
+
+
+@pytest.mark.parametrize("name", ["asteroids", "yars_revenge", "phoenix", "ms_pacman"])
+def test_the_picture_holds_everything_that_the_network_saw(name):
+    emulator, flickered = Emulator(Game(name), rng()), False
+    for action in rng().integers(emulator.action_count, size=80):
+        emulator.step(action)
+        picture = Screens.from_colour(np.array([emulator.screen] * 2))
+        assert np.array_equal(observed_frame(emulator.game, picture), emulator.observation[-1])
+        flickered |= not np.array_equal(emulator.screen, emulator.screens.colour[1])
+    assert flickered
+
+
+def test_sticky_actions_do_not_leak_between_branches():
+    emulator = Emulator(Game("pong", sticky_actions=0.25), rng())
+    for _ in range(30):
+        emulator.step(0)
+    start, pressed = emulator.save(), set()
+    emulator.step(0)
+    still = emulator.ram
+    for seed in range(40):
+        emulator.restore(start._replace(sticky_seed=seed))
+        emulator.step(2)
+        pressed.add(emulator.ram.tobytes())
+        emulator.restore(start._replace(sticky_seed=seed))
+        emulator.step(0)
+        assert np.array_equal(emulator.ram, still)
+    assert len(pressed) > 1  # the press was sometimes delayed
+
+
+def test_an_episode_at_its_frame_cap_ends_on_its_own_last_frame():
+    capped, free = (Emulator(Game("enduro", max_episode_frames=n), rng()) for n in (200, 999))
+    for _ in range(49):
+        free.step(1)
+    capped.restore(free.save())
+    assert np.array_equal(capped.screen, free.screen)
+    assert capped.step(7) == free.step(7)
+    assert capped.ended
+    assert np.array_equal(capped.observation, free.observation)
+
+
+def test_the_played_action_is_told():
+    emulator = Emulator(Game("breakout", fire_at_start=True), rng())
+    played = []
+    for _ in range(2):
+        emulator.step(3)
+        played.append(emulator.played_action)
+    assert played == [1, 3]
+
+
+def test_ram_can_be_set():
+    emulator = Emulator(Game("pong"), rng())
+    for _ in range(20):
+        emulator.step(0)
+    scores = emulator.screen[:24]
+    emulator.step(0, lambda playing: playing.set_ram({14: 7}))
+    assert emulator.ram[14] == 7
+    assert not np.array_equal(emulator.screen[:24], scores)
+    for bad in ({128: 0}, {-1: 0}, {0: 256}, {0: 1.5}):
+        with pytest.raises(UserError, match="from 0 to 127"):
+            emulator.set_ram(bad)
