@@ -1,12 +1,14 @@
 """Self-contained pages from the templates in templates/. Every value is escaped."""
 
 import base64
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
+from markupsafe import Markup, escape
 
 from repro.system.counts import format_count
 from repro.system.files import atomic_path, write_csv
@@ -26,6 +28,21 @@ def _number(value: float | None, pattern: str = ",.1f") -> str:
     return "–" if _missing(value) else format(value, pattern).replace("-", "−")
 
 
+def _with_headings(rows: Markup, headings: Iterable[str]) -> Markup:
+    """Tell each cell of a table its column's heading, which a phone shows beside it."""
+    names, column = list(headings), 0
+
+    def headed(tag: re.Match[str]) -> str:
+        nonlocal column
+        column = 0 if tag[1] == "tr" else column + 1
+        if tag[1] != "td" or column > len(names):
+            return tag[0]
+        return f'<td data-heading="{escape(names[column - 1])}"'
+
+    return Markup(re.sub(r"<(tr|th|td)\b", headed, str(rows)))
+
+
+_TEMPLATES.filters["with_headings"] = _with_headings
 _TEMPLATES.filters["number"] = _number
 _TEMPLATES.filters["count"] = lambda value: "–" if value is None else format_count(value)
 
