@@ -1,16 +1,17 @@
 """The layout of a run folder, and reading it."""
 
-import csv
 import json
-import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from repro.agents.tables import read_columns
 from repro.system.errors import UserError
 from repro.system.files import write_csv, write_text
 
-FORMAT = 1
+FORMAT = 2
 
 CONFIG = "config.json"
 EPISODES = "episodes.csv"
@@ -24,7 +25,7 @@ CARD = "card.json"
 
 
 class Score(NamedTuple):
-    """One whole game's raw score, and how far the run had come."""
+    """The raw score of one episode, and how far the run had come when it ended."""
 
     frames: int
     seconds: float
@@ -47,6 +48,11 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 
 def read_json(path: Path) -> dict[str, Any]:
     """What `write_json` was given."""
+    return read_versioned(path)[1]
+
+
+def read_versioned(path: Path) -> tuple[int, dict[str, Any]]:
+    """The format version of a JSON file, and the rest of its content."""
     try:
         content = json.loads(path.read_bytes())
     except OSError as error:
@@ -54,7 +60,7 @@ def read_json(path: Path) -> dict[str, Any]:
     except ValueError as error:
         raise UserError(f"{path} is not valid JSON: {error}.") from error
     check_format(content, path)
-    return {name: value for name, value in content.items() if name != "format"}
+    return content.pop("format"), content
 
 
 def read_card(folder: Path) -> dict[str, Any]:
@@ -72,27 +78,12 @@ def write_scores(path: Path, scores: Iterable[Score]) -> None:
 
 def read_scores(path: Path) -> list[Score]:
     """The rows of `episodes.csv` or `evaluations.csv`, oldest first."""
-    remedy = "Save it as comma-separated UTF-8 with plain numbers."
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = [[cell.strip() for cell in row] for row in csv.reader(file)]
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise UserError(f"{path} is not UTF-8 text. {remedy}") from error
-    lines = [(number, row) for number, row in enumerate(rows, 1) if any(row)]
-    header = [name.lower() for name in lines[0][1]] if lines else []
-    if any(header.count(name) != 1 for name in Score._fields):
-        raise UserError(
-            f"{path} must start with the columns frames, seconds and score, "
-            f"not {','.join(header)[:60]!r}. {remedy}"
-        )
-    scores = []
-    for number, row in lines[1:]:
-        try:
-            frames, seconds, score = (float(row[header.index(name)]) for name in Score._fields)
-            whole = frames.is_integer() and score.is_integer() and math.isfinite(seconds)
-        except (ValueError, IndexError):
-            whole = False
-        if not whole or frames < 0 or any(row[len(header) :]):
-            raise UserError(f"{path}, line {number}: cannot read {','.join(row)!r}. {remedy}")
-        scores.append(Score(int(frames), seconds, score))
-    return sorted(scores, key=lambda row: row.frames)
+    return [Score(int(frames), *rest) for frames, *rest in read_score_table(path).tolist()]
+
+
+def read_score_table(path: Path) -> np.ndarray:
+    """The same rows as an array, whose columns are frames, seconds and score."""
+    table = read_columns(path, Score._fields, whole=("frames", "score"))
+    if (table[:, 0] < 0).any():
+        raise UserError(f"{path} holds a negative number of frames. Correct or delete that row.")
+    return table[np.argsort(table[:, 0], kind="stable")]

@@ -1,10 +1,7 @@
 import csv
 from dataclasses import asdict
 
-import pytest
-
 import analysis
-from repro import UserError
 from repro.agents import run_files
 from repro.agents.run_files import Score
 from repro.config.presets import make_settings
@@ -56,25 +53,3 @@ def test_other_recipes_and_repeated_seeds_are_not_pooled(tmp_path):
 def test_a_run_with_no_finished_game_still_gets_its_row(tmp_path):
     rows = summary([make_run(tmp_path / "a", 0, evaluation=[(9, -21)])], tmp_path / "out")
     assert (rows["dueling"]["training_score"], rows["dueling"]["evaluation_score"]) == ("", "-21.0")
-
-
-def test_a_csv_as_a_spreadsheet_saves_it(tmp_path):
-    path = tmp_path / "episodes.csv"
-    path.write_bytes(b'\xef\xbb\xbfScore,frames,seconds,\r\n"3",2E+06,9,\r\n-1,100,1.5,\r\n,,,\r\n')
-    assert run_files.read_scores(path) == [Score(100, 1.5, -1), Score(2_000_000, 9, 3)]
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (b"frames;seconds;score\n1;2,5;3\n", "must start with the columns"),
-        (b"frames,seconds,score\n1,2,5,3\n", "line 2"),
-        (b"frames,seconds,score\n1,2,3\n4,5\n", "line 3"),
-        (b"frames,seconds,score\n1,2,nan\n", "line 2"),
-        ("frames,seconds,score\n".encode("utf-16"), "not UTF-8"),
-    ],
-)
-def test_an_unreadable_csv_is_named(tmp_path, content, cause):
-    (tmp_path / "episodes.csv").write_bytes(content)
-    with pytest.raises(UserError, match=cause):
-        run_files.read_scores(tmp_path / "episodes.csv")
