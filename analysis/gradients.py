@@ -15,7 +15,7 @@ def jacobian(network: Network, question: Question) -> Explain:
 
     def gradients(streams: Streams, start: Tensor) -> list[Tensor]:
         """One forward pass serves both maps."""
-        outputs = (streams.value, question.lead(streams, question.actions(streams.advantage)))
+        outputs = question.outputs(streams)
         return [torch.autograd.grad(y.sum(), start, retain_graph=True)[0] for y in outputs]
 
     def explain(frames: Tensor) -> tuple[Tensor, Tensor]:

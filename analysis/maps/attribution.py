@@ -35,18 +35,22 @@ def saliency(
     action: Action = None,
     versus: Action = None,
     seed: int = 0,
+    layer: str | None = None,
     batch_size: int = 64,
 ) -> Maps:
     """Where each stream looks in uint8 observations [B, 4, 84, 84].
 
     The advantage map explains the greedy action, or `action` (a name or an index), or why that
-    rather than `versus`. `seed` fixes SmoothGrad's noise. `batch_size` changes only the speed.
+    rather than `versus`. `seed` fixes SmoothGrad's noise. `layer` names the layer that Grad-CAM
+    reads, as `named_modules()` does. `batch_size` changes only the speed.
     """
     chosen = find_method(method)
+    if layer is not None and method != "gradcam":
+        raise UserError(f"Only gradcam reads a layer. {method} explains the pixels themselves.")
     require_at_least(1, batch_size=batch_size)
     frames = check_observations(observations)
     agent = load_agent(agent)
-    question = ask(agent, action, versus, seed)
+    question = ask(agent, action, versus, seed, layer)
     explain = pkgutil.resolve_name(chosen.function)
     keep_freed_memory()
     maps = np.zeros((2, len(frames), SIDE, SIDE), np.float32)
@@ -63,9 +67,11 @@ def saliency(
     return Maps(maps[0] if chosen.has_value else None, maps[1])
 
 
-def ask(agent: Agent, action: Action, versus: Action, seed: int = 0) -> Question:
+def ask(
+    agent: Agent, action: Action, versus: Action, seed: int = 0, layer: str | None = None
+) -> Question:
     require_at_least(0, seed=seed)
-    question = Question(_index(agent, action), _index(agent, versus), seed)
+    question = Question(_index(agent, action), _index(agent, versus), seed, layer)
     if versus is not None and question.action == question.versus:
         raise UserError("An action cannot be explained against itself. Name two different ones.")
     return question

@@ -1,22 +1,25 @@
 """The methods that Captum computes. Signed results are summed over the frames as magnitudes."""
 
+import re
 from collections.abc import Callable
-from typing import Any
 
 import torch
-from captum.attr import IntegratedGradients, LayerGradCam, NoiseTunnel, Saliency
+from captum.attr import IntegratedGradients, NoiseTunnel, Saliency
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
-from analysis.maps.grids import interpolation, spread
-from analysis.maps.layers import last_convolution
-from analysis.questions import Explain, Question
+from analysis.maps.layers import operations_behind
+from analysis.questions import Explain, NotApplicable, Question
 from repro.networks import Network
 from repro.speed.tuned_layers import tuned
 
 SMOOTHGRAD_SAMPLES = 24
 SMOOTHGRAD_NOISE = 8.0  # grey levels; Captum's default is the whole range of its input
 INTEGRATION_STEPS = 32
+
+# Autograd's names for ReLU and for the activations that are leaky or smooth forms of it.
+_RECTIFIER = re.compile(
+    r"(Relu|LeakyRelu|PreluKernel|Threshold|Elu|Celu|Gelu|Silu|Mish|Hardswish|Softplus)Backward\d"
+)
 
 
 class _TwoOutputs(nn.Module):
@@ -49,12 +52,12 @@ class _TwoOutputs(nn.Module):
 
 
 def smoothgrad(network: Network, question: Question) -> Explain:
-    """The mean |gradient| over noisy copies. All frames get the same noise: clips stay steady."""
+    """The mean |gradient| over noisy copies. Each step gets the same noise, so videos are calm."""
     model = _TwoOutputs(network, question)
     tunnel = NoiseTunnel(Saliency(model))
 
     def attribute(frames: Tensor, **options: object) -> Tensor:
-        # Drawn on the processor, so that a seed means the same noise on every device.
+        # It is drawn on the CPU, so that a seed means the same noise on every device.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(question.seed)
             return tunnel.attribute(
@@ -65,7 +68,7 @@ def smoothgrad(network: Network, question: Question) -> Explain:
 
 
 def integrated_gradients(network: Network, question: Question) -> Explain:
-    """Along the straight path from a black screen."""
+    """The gradient, integrated along the straight path from a black screen."""
     model = _TwoOutputs(network, question)
     method = IntegratedGradients(model)
 
@@ -75,37 +78,24 @@ def integrated_gradients(network: Network, question: Question) -> Explain:
     return model.explain_with(attribute, singly=True)
 
 
-class _GuidedRelus(TorchFunctionMode):
-    """Let only positive gradients back through every ReLU.
+def guided_backprop(network: Network, question: Question) -> Explain:
+    """Springenberg et al. (2015): only positive gradients pass back through each rectifier.
 
     Captum's own hooks miss `F.relu` in silence, and refuse a ReLU module that is used twice.
+    So the rectifiers are found in autograd's record, which holds them however they were called.
     """
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **kwargs or {})
-        if getattr(func, "__name__", "") in ("relu", "relu_") and result.requires_grad:
-            result.register_hook(lambda gradient: gradient.clamp(min=0))
-        return result
-
-
-def guided_backprop(network: Network, question: Question) -> Explain:
     model = _TwoOutputs(network, question)
-    method = Saliency(model)
 
-    def attribute(frames: Tensor, **options: object) -> Tensor:
-        with _GuidedRelus():
-            return method.attribute(frames, **options)
+    def guided(frames: Tensor, actions: Tensor) -> Tensor:
+        outputs = model(frames, actions)
+        rectifiers = [n for n in operations_behind(outputs) if _RECTIFIER.fullmatch(n.name())]
+        if not rectifiers:
+            raise NotApplicable(
+                "Guided backprop does not apply to this network, which has no ReLU or similar "
+                "activation. Choose another method."
+            )
+        for node in rectifiers:
+            node.register_prehook(lambda gradients: tuple(g.clamp(min=0) for g in gradients))
+        return outputs
 
-    return model.explain_with(attribute)
-
-
-def gradcam(network: Network, question: Question) -> Explain:
-    """On the last convolution's activations, with each cell drawn where it really looks."""
-    model = _TwoOutputs(network, question)
-    layer, centres = last_convolution(model.network)
-    method, weights = LayerGradCam(model, layer), interpolation(centres)
-
-    def attribute(frames: Tensor, **options: object) -> Tensor:
-        return spread(method.attribute(frames, relu_attributions=True, **options), weights)
-
-    return model.explain_with(attribute)
+    return model.explain_with(Saliency(guided).attribute)

@@ -1,33 +1,35 @@
-"""What the methods need to know of any network's layers, found by running it once."""
+"""What the methods need to know of any network's layers, found by running it."""
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.autograd.graph import Node
+from torch.nn.utils.parametrize import is_parametrized
 
-from repro.atari.games import OBSERVATION_SHAPE, SIDE
+from repro.atari.games import OBSERVATION_SHAPE
 from repro.networks import Network
-from repro.system.errors import UserError
 
 
 class Call(NamedTuple):
     name: str
     layer: nn.Module
-    input_shape: torch.Size
-    output_shape: torch.Size
 
 
 def calls(network: Network) -> list[Call]:
-    """The layers that hold no others, in the order in which they run."""
-    seen: list[Call] = []
-    names = {layer: name for name, layer in network.named_modules() if not any(layer.children())}
-
-    def note(layer: nn.Module, inputs: tuple[Tensor, ...], output: object) -> None:
-        if inputs and isinstance(inputs[0], Tensor) and isinstance(output, Tensor):
-            seen.append(Call(names[layer], layer, inputs[0].shape, output.shape))
-
-    hooks = [layer.register_forward_hook(note) for layer in names]
+    """The layers that have weights of their own or hold no others, in the order that they run."""
+    layers = [
+        Call(name, layer)
+        for name, layer in network.named_modules()
+        if ".parametrizations" not in name and _is_layer(layer)
+    ]
+    if any(isinstance(layer, torch.jit.ScriptModule) for _, layer in layers):
+        return layers  # TorchScript runs no hooks, so the order of definition has to serve
+    seen: dict[Call, None] = {}
+    hooks = [
+        call.layer.register_forward_pre_hook(lambda *_, call=call: seen.setdefault(call))
+        for call in layers
+    ]
     device = next(network.parameters(), torch.empty(0)).device
     try:
         with torch.no_grad():
@@ -35,28 +37,24 @@ def calls(network: Network) -> list[Call]:
     finally:
         for hook in hooks:
             hook.remove()
-    return seen
+    return list(seen)
 
 
-def last_convolution(network: Network) -> tuple[nn.Module, np.ndarray]:
-    """The layer that gives its activations, and the pixel at the centre of each cell's view.
+def _is_layer(module: nn.Module) -> bool:
+    has_weights = bool(list(module.parameters(recurse=False))) or is_parametrized(module)
+    return has_weights or not list(module.children())
 
-    For the paper's encoder that is 17.5 + 8i, where a plain resize is 12 pixels off at the edges.
+
+def operations_behind(output: Tensor, stop_at: Node | None = None) -> set[Node]:
+    """The operations that computed `output`, without any that reach it only through `stop_at`.
+
+    Autograd's record holds them all, whether they were modules, functions or TorchScript.
     """
-    order, last = calls(network), None
-    first, stride, cells = 0.0, 1, SIDE
-    for index, (_, layer, input_shape, output_shape) in enumerate(order):
-        if isinstance(layer, nn.Conv2d):
-            pooled = max(1, round(cells / input_shape[-1]))
-            first, stride = first + stride * (pooled - 1) / 2, stride * pooled
-            reach = layer.dilation[0] * (layer.kernel_size[0] - 1) / 2
-            padding = {"valid": 0, "same": reach}.get(str(layer.padding), layer.padding[0])
-            first, stride = first + stride * (reach - float(padding)), stride * layer.stride[0]
-            last, cells = index, output_shape[-1]
-    if last is None:
-        raise UserError("Grad-CAM needs a network with a torch.nn.Conv2d. Choose another method.")
-    layers = [call.layer for call in order]
-    activation = [
-        x for x in layers[last + 1 : last + 2] if type(x) is nn.ReLU and layers.count(x) == 1
-    ]
-    return (activation or layers[last:])[0], first + stride * np.arange(cells)
+    found: set[Node] = set()
+    waiting = [output.grad_fn]
+    while waiting:
+        node = waiting.pop()
+        if node is not None and node is not stop_at and node not in found:
+            found.add(node)
+            waiting += [earlier for earlier, _ in node.next_functions]
+    return found

@@ -27,7 +27,7 @@ METHODS = {
     "guided-backprop": Method(
         "analysis.maps.captum_methods:guided_backprop", "Guided backprop", 1.0
     ),
-    "gradcam": Method("analysis.maps.captum_methods:gradcam", "Grad-CAM", 0.0),
+    "gradcam": Method("analysis.maps.gradcam:gradcam", "Grad-CAM", 0.0),
     "occlusion": Method("analysis.maps.perturbations:occlusion", "Occlusion", 1.0),
     "blur": Method("analysis.maps.perturbations:blur", "Blur perturbation", 0.0, all_actions=True),
     "sarfa": Method("analysis.maps.perturbations:sarfa", "SARFA", 0.0, has_value=False),

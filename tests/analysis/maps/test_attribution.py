@@ -12,7 +12,6 @@ from toys import random_agent, same_weights
 
 from analysis import METHODS, saliency
 from analysis.drawing.overlays import PALETTES, Scale, overlay
-from analysis.maps.layers import last_convolution
 from analysis.maps.perturbations import sarfa_score
 from repro import UserError
 
@@ -202,12 +201,6 @@ def test_guided_backprop_sees_functional_relus(observations):
     assert not saliency(agent, observations, "guided-backprop").value.any()
 
 
-@pytest.mark.parametrize(("kind", "first", "stride"), [("dueling", 17.5, 8), ("module", 7.5, 6)])
-def test_the_last_convolutions_cells_are_placed_where_they_look(kind, first, stride):
-    centres = last_convolution(random_agent(kind=kind).network)[1]
-    assert centres[:3].tolist() == [first, first + stride, first + 2 * stride]
-
-
 def test_smoothgrad_follows_its_seed(agent, observations):
     a, b, c = (saliency(agent, observations[:1], "smoothgrad", seed=s).value for s in (0, 0, 1))
     assert np.array_equal(a, b) and not np.array_equal(a, c)
@@ -220,6 +213,7 @@ def test_smoothgrad_follows_its_seed(agent, observations):
         ({"action": "UP"}, "It has NOOP, FIRE"),
         ({"action": 6}, "no action 6"),
         ({"action": "LEFT", "versus": 3}, "against itself"),
+        ({"layer": "encoder.conv1"}, "Only gradcam"),
         ({"batch_size": 0}, "batch_size"),
     ],
 )
