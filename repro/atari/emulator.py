@@ -1,10 +1,11 @@
 """One emulator whose screen and RAM can be read, and whose state can be saved and restored.
 
-It gives the observations of Gymnasium's `AtariPreprocessing` under a zero-padded frame stack.
+By default it gives the observations of Gymnasium's `AtariPreprocessing` under a zero-padded frame
+stack. For an imported agent it gives those of that agent's own library.
 """
 
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, reduce
 from typing import NamedTuple
 
 import cv2
@@ -12,6 +13,7 @@ import numpy as np
 from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
 
 from repro.atari.games import FRAMES_PER_STEP, OBSERVATION_SHAPE, SIDE, Game
+from repro.atari.preprocessing import PREPROCESSING, Operation
 from repro.system.errors import UserError
 
 ALEInterface.setLoggerMode(LoggerMode.Error)
@@ -38,11 +40,22 @@ class Screens(NamedTuple):
 
 def observed_frame(game: Game, screens: Screens) -> np.ndarray:
     """The 84x84 frame that an agent of `game` sees of a step's screens."""
-    return cv2.resize(np.maximum(*screens.grey), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    wrappers = PREPROCESSING[game.preprocessing]
+    images = list(screens.colour if wrappers.in_colour else screens.grey)
+    return reduce(_apply, wrappers.operations, images)[0]
+
+
+def _apply(images: list[np.ndarray], operation: Operation) -> list[np.ndarray]:
+    if operation == "maximum":
+        return [np.maximum(images[0], images[1])]
+    if operation == "grey":
+        return [cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in images]
+    interpolation = cv2.INTER_AREA if operation == "shrink" else cv2.INTER_LINEAR
+    return [cv2.resize(image, (SIDE, SIDE), interpolation=interpolation) for image in images]
 
 
 def pushed(game: Game, observation: np.ndarray | None, screens: Screens) -> np.ndarray:
-    """`observation` with a step's screens as its newest frame. None starts a new episode."""
+    """`observation` with a step's screens as its newest frame. None starts a new stack."""
     newest = observed_frame(game, screens)
     if observation is None:
         padding = newest if game.repeat_first_frame else 0
@@ -66,6 +79,9 @@ class Position(NamedTuple):
     sticky_seed: int
 
 
+BeforeFrame = Callable[["Emulator"], None] | None
+
+
 class Emulator:
     """One copy of a game. `observation` is what an agent sees, and `screens` what it came from.
 
@@ -78,12 +94,16 @@ class Emulator:
         self._ale = _load(game)
         self._actions = _action_set(self._ale, game)
         self.action_count = len(self._actions)
+        self._wrappers = PREPROCESSING[game.preprocessing]
+        fires = game.fire_at_start and Action.FIRE in self._actions
+        self._opening = [self._actions[index] for index in self._wrappers.opening] if fires else []
         self.played_action = 0  # of the last step, where the game's rules may replace the choice
         self.reset()
 
     def reset(self) -> None:
         self._ale.reset_game()
-        for _ in range(self._rng.integers(max(self.game.max_noops, 1))):
+        fewest = min(self._wrappers.fewest_noops, self.game.max_noops)
+        for _ in range(fewest + self._rng.integers(max(self.game.max_noops, 1))):
             self._ale.act(Action.NOOP)
             if self._ale.game_over():
                 self._ale.reset_game()
@@ -91,30 +111,54 @@ class Emulator:
         self._sticky_seed += 1
         self.screens = self._blank_screens()
         self._capture(self.screens, 0, 1)
+        for action in self._opening:
+            self._hold(action, FRAMES_PER_STEP)
+        self._frames = 0  # like the no-ops, the opening does not count towards the frame cap
         self.observation = pushed(self.game, None, self.screens)
 
-    def step(self, action: int, before_frame: Callable[["Emulator"], None] | None = None) -> float:
-        """Play one step and return its raw reward. `before_frame` may edit the RAM as it goes."""
-        if self.game.fire_at_start and self._new_life:
+    def step(self, action: int, before_frame: BeforeFrame = None) -> float:
+        """Play one step and return its raw reward. `before_frame` may edit the RAM as it goes.
+
+        Under `restart_each_life`, a step that loses a life goes on to where the agent acts next.
+        """
+        if self.game.fire_at_start and self._new_life and not self._wrappers.opening:
             action = fire_action(self.game)
-        self.played_action = int(action)
-        reward, lives, screens = 0.0, self.lives, self._blank_screens()
-        for frame, sticks in enumerate(self._sticking()):
+        self.played_action, lives = int(action), self.lives
+        reward = self._hold(self._actions[action], FRAMES_PER_STEP, before_frame)
+        self.observation = pushed(self.game, self.observation, self.screens)
+        self._new_life = self.lives < lives
+        # Q*bert shows no lives for a few frames before its game is over.
+        if self.game.restart_each_life and 0 < self.lives < lives:
+            reward += self._begin_life(before_frame)
+        return reward
+
+    def _begin_life(self, before_frame: BeforeFrame) -> float:
+        moves = [(Action.NOOP, self._wrappers.idle_frames)]
+        moves += [(action, FRAMES_PER_STEP) for action in self._opening]
+        rewards = [self._hold(*move, before_frame) for move in moves if not self.ended]
+        if rewards:
+            kept = None if self._wrappers.empties_stack else self.observation
+            self.observation = pushed(self.game, kept, self.screens)
+        return sum(rewards)
+
+    def _hold(self, action: Action, frames: int, before_frame: BeforeFrame = None) -> float:
+        """Play `action` for up to a step's frames, and keep the last two screens."""
+        reward, screens = 0.0, self._blank_screens()
+        for frame, sticks in enumerate(self._sticking()[:frames]):
             if before_frame:
                 before_frame(self)
             if not sticks:
-                self._held = self._actions[action]
+                self._held = action
             reward += self._ale.act(self._held)
             self._frames += 1
-            if frame == FRAMES_PER_STEP - 1:
+            if frame == frames - 1 > 0:
                 self._capture(screens, 1)
-            elif self.ended:  # the episode's last screen stands for both
+            elif frames == 1 or self.ended:  # the last screen stands for both
                 self._capture(screens, 0, 1)
                 break
-            elif frame == FRAMES_PER_STEP - 2:
+            elif frame == frames - 2:
                 self._capture(screens, 0)
-        self.screens, self.observation = screens, pushed(self.game, self.observation, screens)
-        self._new_life = self.lives < lives
+        self.screens = screens
         return reward
 
     def save(self) -> Position:
@@ -173,6 +217,8 @@ class Emulator:
     @property
     def screen(self) -> np.ndarray:
         """The present moment in colour, [height, 160, 3]."""
+        if self._wrappers.in_colour:  # the agent sees each channel's maximum
+            return np.maximum(*self.screens.colour)
         return self.screens.picture
 
     @property

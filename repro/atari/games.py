@@ -3,9 +3,13 @@
 import difflib
 import logging
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache
+from typing import Any
 
+import numpy as np
+
+from repro.atari.preprocessing import PREPROCESSING
 from repro.system.errors import UserError, require_at_least
 
 FRAMES_PER_STEP = 4
@@ -32,12 +36,19 @@ class Game:
     mode: int | None = None  # the cartridge's variation and difficulty switch; None is its default
     difficulty: int | None = None
     # What other libraries' wrappers do, for the agents that they trained.
-    fire_at_start: bool = False  # the first step of each life is FIRE, whatever the agent chose
-    repeat_first_frame: bool = False  # a new game's stack repeats its frame instead of zeros
+    fire_at_start: bool = False  # FIRE is pressed for the agent, where the game has it
+    repeat_first_frame: bool = False  # a new stack repeats its first frame instead of zeros
+    restart_each_life: bool = False  # each life begins as if it were an episode of its own
+    preprocessing: str = "ale"  # whose wrappers are followed: a key of `PREPROCESSING`
 
     def __post_init__(self) -> None:
         if self.name not in game_names():
             raise UserError(f"Unknown game {self.name!r}. `dueling list` shows the games.")
+        if self.preprocessing not in PREPROCESSING:
+            raise UserError(
+                f"Unknown preprocessing {self.preprocessing!r}. "
+                f"Choose from {', '.join(PREPROCESSING)}."
+            )
         if not 0 <= self.sticky_actions < 1:
             raise UserError(f"sticky_actions must be in [0, 1), not {self.sticky_actions}.")
         if not 0 <= self.max_noops <= 10_000:
@@ -54,7 +65,21 @@ class Game:
     def needs_plain_emulator(self) -> bool:
         """Whether it has a rule that `Emulator` follows and ale-py's own vector env cannot."""
         switched = self.mode is not None or self.difficulty is not None
-        return switched or self.fire_at_start or self.repeat_first_frame
+        wrapped = self.fire_at_start or self.repeat_first_frame or self.restart_each_life
+        return switched or wrapped or self.preprocessing != "ale"
+
+
+def make_game(spelling: str, **rules: Any) -> Game:
+    """A game under a user's `rules`. Those not given are as their `preprocessing` usually has."""
+    known = [field.name for field in fields(Game)[1:]]
+    if unknown := sorted(set(rules) - set(known)):
+        raise UserError(f"Unknown option {unknown[0]}. A game's rules are {', '.join(known)}.")
+    rules = {name: v.item() if isinstance(v, np.generic) else v for name, v in rules.items()}
+    name = resolve_game(spelling)
+    usual: dict[str, Any] = dict.fromkeys(
+        PREPROCESSING[Game(name, **rules).preprocessing].usual, True
+    )
+    return Game(name, **usual | rules)
 
 
 def game_title(name: str) -> str:
@@ -63,7 +88,7 @@ def game_title(name: str) -> str:
 
 @cache
 def game_names() -> tuple[str, ...]:
-    """The ROM ids of every single-player game."""
+    """The name, in ALE, of every game for one player."""
     from ale_py import roms
 
     return tuple(sorted(set(roms.get_all_rom_ids()) - _TWO_PLAYER_ONLY))

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from repro.agents.agent import Agent
 from repro.atari.emulator import action_names
-from repro.atari.games import FRAMES_PER_STEP, Game, resolve_game
+from repro.atari.games import FRAMES_PER_STEP, make_game, resolve_game
 from repro.config.kinds import Heads
 from repro.importing.state_dicts import READABLE, read_state_dict
 from repro.networks import FEATURES, Architecture, build_network
@@ -101,7 +101,7 @@ def import_agent(
     path, name = Path(file), resolve_game(game)
     tensors, facts = read_state_dict(path)
     found = _recognise(tensors, path)
-    played = Game(name, **found.rules | rules)
+    played = make_game(name, **found.rules | rules)
     weights = {ours: tensors[theirs].float() for ours, theirs in found.names().items()}
     width, count = (weights[f"{layer}.bias"].numel() for layer in list(found.layers)[:2])
     if count != len(action_names(played)):
