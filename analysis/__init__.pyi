@@ -1,10 +1,15 @@
 from .comparison.report import compare as compare
+from .drawing.figures import draw_maps as draw_maps
 from .drawing.figures import figure as figure
 from .drawing.videos import render as render
 from .drawing.videos import saliency_video as saliency_video
+from .drawing.what_ifs import WhatIf as WhatIf
+from .drawing.what_ifs import what_if as what_if
 from .maps.attribution import Maps as Maps
 from .maps.attribution import saliency as saliency
 from .maps.methods import METHODS as METHODS
+from .recording.edits import to_observation as to_observation
+from .recording.moments import choose_moments as choose_moments
 from .recording.playing import record as record
 from .recording.storage import Recording as Recording
 from .recording.storage import load_recording as load_recording

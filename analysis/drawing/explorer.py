@@ -10,7 +10,7 @@ import numpy as np
 
 from analysis.drawing.overlays import Palette, Scale
 from analysis.maps.methods import find_method
-from analysis.recording.moments import bookmarks
+from analysis.recording.bookmarks import bookmarks
 from analysis.recording.spool import CHUNK
 from analysis.recording.storage import Recording, column
 from analysis.reporting.pages import data_url, write_page
@@ -45,7 +45,7 @@ def write_explorer(
     viewers = [_viewer(recording, index) for index in range(len(clip.viewers))]
     for done, (name, (method, viewer, stream)) in enumerate(scales.items()):
         report(done / len(scales))
-        scale = Scale.fit(recording.spool.chunks(name), find_method(method).smoothing)
+        scale = Scale.fit(recording.spool.chunks(name), method)
         sheets = (_map_sheet(chunk, scale, share) for chunk in recording.spool.chunks(name))
         urls = [data_url(sheet, "image/webp") for sheet in sheets]
         viewers[viewer]["maps"].setdefault(method, {})[stream] = urls
@@ -62,6 +62,7 @@ def write_explorer(
         "palette": palette._asdict(),
         "viewers": viewers,
         "bookmarks": bookmarks(recording),
+        "stakes": _stakes(recording),
         **{name: recording[name].tolist() for name in ("actions", "rewards", "scores")},
     }
     write_page(path, "explorer.html", game=game_title(clip.game), clip=clip, data=data)
@@ -79,6 +80,15 @@ def _viewer(recording: Recording, index: int) -> dict[str, Any]:
         "best": advantages.argmax(axis=1).tolist(),
         "maps": {},
     }
+
+
+def _stakes(recording: Recording) -> list[tuple[int, float]]:
+    """The rows at which the stakes were measured, each with its stakes."""
+    if not recording.clip.stakes_every:
+        return []
+    stakes = recording["stakes"]
+    rows = np.flatnonzero(np.isfinite(stakes))
+    return list(zip(rows.tolist(), _rounded(stakes[rows]), strict=True))
 
 
 def _rounded(numbers: np.ndarray) -> list[Any]:

@@ -1,97 +1,174 @@
-"""The lecture notes' figure: moments by streams, or one moment across a run's snapshots."""
+"""The lecture notes' figure, value beside advantage: for moments of play or your own states."""
 
-import textwrap
-from collections.abc import Callable, Sequence
-from functools import partial
+import operator
+from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
-from matplotlib.axes import Axes
+import numpy.typing as npt
 from matplotlib.figure import Figure
 
-from analysis.drawing.overlays import Palette, Scale, find_palette, overlay
-from analysis.maps.attribution import Action, Maps, saliency
-from analysis.maps.methods import find_method
-from analysis.recording.moments import Choice, choose_moments
-from analysis.recording.playing import AgentSource, record
-from analysis.recording.storage import Recording
-from analysis.reporting.plots import GREY, literal, save_figure
+from analysis.drawing.overlays import find_palette
+from analysis.drawing.sheets import SUFFIXES, Painter, Panel, save_sheet, sheet
+from analysis.maps.attribution import Action, ask
+from analysis.maps.methods import find_method, find_methods, layer_for
+from analysis.recording.edits import Sight
+from analysis.recording.moments import SEARCH_STEPS, Choice, search
+from analysis.recording.player import AgentSource, Player
+from analysis.recording.playing import revisit
 from repro.agents import run_files
-from repro.agents.agent import Agent
+from repro.agents.agent import Agent, check_observations
 from repro.agents.checkpoints import load_agent
 from repro.agents.sources import locate
-from repro.config.kinds import LABELS, Labels
 from repro.system.counts import format_count
 from repro.system.errors import UserError, require_at_least
 from repro.system.files import check_output
 from repro.system.progress import Progress
 
-_SCALE_STEPS = 64  # spread evenly over the play, they set each stream's scale
-_ZOOM = 4
 _MOST_MOMENTS = 12
-
-_Pictures = dict[str, np.ndarray]  # by stream
 
 
 def figure(
     agent: AgentSource,
     out: str | Path,
     *,
-    method: str = "jacobian",
+    method: str | Sequence[str] = "jacobian",
     at: Sequence[int] = (),
-    steps: int = 700,
+    steps: int = SEARCH_STEPS,
     seed: int = 0,
     action: Action = None,
     versus: Action = None,
+    layer: str | None = None,
+    labels: Sequence[str] = (),
+    landscape: bool = False,
     palette: str = "red",
+    strength: float = 1.0,
     snapshots: bool = False,
     device: str = "auto",
     progress: bool = False,
 ) -> Path:
-    """Draw value beside advantage, as .png or .pdf, at moments from `steps` steps of play.
+    """Draw value beside advantage, as .png or .pdf, at a calm and a pressing moment of play.
 
-    `at` names the steps; they count as in a video with the same seed. With `snapshots`, `agent`
-    is a run folder, and its snapshots are all shown the last of the moments.
+    `at` names other steps, counted as in a video with the same seed, and `labels` names the
+    moments. With `snapshots`, `agent` is a run folder, and its snapshots are all shown the last
+    of the moments.
     """
-    out, colours, chosen = Path(out), find_palette(palette), find_method(method)
-    check_output(out, [".png", ".pdf"])
+    out, at, methods = Path(out), list(map(operator.index, at)), find_methods(method)
+    colours = find_palette(palette, strength)
+    painter = Painter(layer_for(methods, layer), colours, action, versus, seed)
+    check_output(out, SUFFIXES)
     require_at_least(0, at=min(at, default=0))
     require_at_least(1, steps=steps)
-    if len(at) > _MOST_MOMENTS:
-        raise UserError(f"A figure holds at most {_MOST_MOMENTS} moments, not {len(at)}.")
-    player = load_agent(agent, device)
-    labels = LABELS[player.heads]
-    earlier = _snapshots(agent, player, device) if snapshots else []
-    options = {"seed": seed, "action": action, "versus": versus}
+    labels = _checked_labels(labels, len(at) or 2)
+    if snapshots and (len(methods) > 1 or labels):
+        raise UserError("--snapshots shows one method at one moment, and takes no --labels.")
+    loaded = load_agent(agent, device)
+    ask(loaded, action, versus, seed)
+    earlier = _snapshots(agent, loaded, device) if snapshots else []
+    choices, rule = [Choice(step, f"Step {step:,}") for step in at], ""
+    if not at:
+        *choices, rule = search(loaded, seed, 0, steps, progress)
     length = max(steps, max(at, default=0) + 1)
-    with record(player, length, method=None, progress=progress, **options) as recording:  # type: ignore[arg-type]
-        choices, rule = [Choice(step, f"Step {step:,}") for step in at], "Steps chosen by the user."
-        if not at:
-            choices, rule = choose_moments(recording)
-        explain = partial(saliency, method=method, **options)  # type: ignore[arg-type]
-        draw = partial(_pictures, recording, explain, chosen.smoothing, colours)
-        if snapshots:
-            moment, columns = choices[-1], {}
-            with Progress("Snapshots", progress) as bar:
-                for index, one in enumerate([*earlier, player]):
-                    bar.update(index / (len(earlier) + 1))
-                    columns[f"{format_count(one.frames)} frames"] = draw(one, [moment.step])[0]
-            drawn = _streams_by_snapshots(columns, labels)
-            rule = f"Step {moment.step:,} of the last agent's play. {rule}"
-        else:
-            pictures = draw(player, [choice.step for choice in choices])
-            drawn = _moments_by_streams(choices, pictures, recording, labels)
-    clip = recording.clip
-    asked = " rather than ".join(filter(None, [clip.action or "the greedy action", clip.versus]))
-    derived = f" {labels.origin} are derived." if labels.derived else ""
-    caption = (
-        f"{player.name}, seed {seed}. {colours.colour_name}: {chosen.caption} saliency; the "
-        f"{labels.advantage.lower()} map is that of {asked}. Each stream of an agent has one "
-        f"scale for {length:,} steps of play.{derived} {rule}"
+    player = Player(loaded, np.random.default_rng(seed))
+    visits, reference = revisit(player, [choice.step for choice in choices], length, progress)
+    positions = [recent[-1].position for recent in visits]
+    sights = [Sight(position.observation, position.screens.picture) for position in positions]
+    if snapshots:
+        agents = [*earlier, loaded]
+        drawn = _by_snapshot(agents, painter, sights[-1], reference, progress)
+        choices, rule = choices[-1:], f"All snapshots see the last one's play. {rule}"
+    else:
+        titles = labels or [choice.title for choice in choices]
+        drawn = _by_state(loaded, painter, sights, reference, titles, landscape)
+    where = " and ".join(
+        f"step {step:,}" + ("" if stakes is None else f" (stakes {stakes:.1f})")
+        for step, _, stakes in choices
     )
-    _add_caption(drawn, caption)
-    save_figure(drawn, out, dpi=200)
-    return out
+    legend = painter.legend(loaded, f"{length:,} steps of play")
+    return save_sheet(drawn, f"{loaded.name}, seed {seed}, {where}. {legend} {rule}", out)
+
+
+def draw_maps(
+    agent: AgentSource,
+    observations: np.ndarray,
+    out: str | Path,
+    *,
+    screens: npt.ArrayLike | None = None,
+    method: str | Sequence[str] = "jacobian",
+    seed: int = 0,
+    action: Action = None,
+    versus: Action = None,
+    layer: str | None = None,
+    labels: Sequence[str] = (),
+    landscape: bool = False,
+    palette: str = "red",
+    strength: float = 1.0,
+) -> Path:
+    """Draw the figure for your own uint8 observations [B, 4, 84, 84], on one scale for them all.
+
+    The maps lie on `screens` [B, height, 160, 3], or else on each observation's newest frame.
+    """
+    out, colours = Path(out), find_palette(palette, strength)
+    painter = Painter(layer_for(find_methods(method), layer), colours, action, versus, seed)
+    check_output(out, SUFFIXES)
+    stacks, loaded = check_observations(observations).cpu().numpy(), load_agent(agent)
+    titles = _checked_labels(labels, len(stacks)) or [""] * len(stacks)
+    if screens is None:
+        stretched = [cv2.resize(stack[-1], (160, 210)) for stack in stacks]
+        screens = [cv2.cvtColor(frame, cv2.COLOR_GRAY2RGB) for frame in stretched]
+    pictures = np.asarray(screens)
+    if pictures.dtype != np.uint8 or pictures.ndim != 4 or pictures.shape[::3] != (len(stacks), 3):
+        raise UserError(
+            f"screens must be uint8 RGB pixels of shape [{len(stacks)}, height, 160, 3], not "
+            f"{pictures.dtype} of shape {list(pictures.shape)}."
+        )
+    sights = list(map(Sight, stacks, pictures))
+    drawn = _by_state(loaded, painter, sights, stacks[:0], titles, landscape)
+    return save_sheet(drawn, f"{loaded.name}. {painter.legend(loaded, 'these states')}", out)
+
+
+def _checked_labels(labels: Sequence[str], moments: int) -> list[str]:
+    names = [labels] if isinstance(labels, str) else list(map(str, labels))
+    if not 1 <= moments <= _MOST_MOMENTS:
+        raise UserError(f"A figure holds from 1 to {_MOST_MOMENTS} moments, not {moments}.")
+    if len(names) not in (0, moments):
+        raise UserError(f"Give one label for each of the {moments} moments, not {len(names)}.")
+    return names
+
+
+def _by_state(
+    agent: Agent,
+    painter: Painter,
+    sights: list[Sight],
+    reference: np.ndarray,
+    titles: list[str],
+    landscape: bool,
+) -> Figure:
+    """A row for each state and a block for each method, or in `landscape` the other way round."""
+    by_method = [painter.panels(agent, method, sights, reference) for method in painter.layers]
+    names = [find_method(method).caption for method in painter.layers]
+    names = names if len(names) > 1 else [""]
+    if landscape:
+        return sheet(list(zip(*by_method, strict=True)), names, titles)
+    return sheet(by_method, titles, names)
+
+
+def _by_snapshot(
+    agents: list[Agent], painter: Painter, sight: Sight, reference: np.ndarray, progress: bool
+) -> Figure:
+    """A column for each snapshot and a row for each stream."""
+    (method,), columns = painter.layers, []
+    with Progress("Snapshots", progress) as bar:
+        for index, agent in enumerate(agents):
+            bar.update(index / len(agents))
+            columns.append(painter.panels(agent, method, [sight], reference)[0])
+    titles = [f"{format_count(agent.frames)} frames" for agent in agents]
+    rows = [
+        [Panel(panel.picture, title, panel.note) for panel, title in zip(row, titles, strict=True)]
+        for row in zip(*columns, strict=True)
+    ]
+    return sheet([rows], [panel.title for panel in columns[0]], [""], inches=2.0)
 
 
 def _snapshots(source: AgentSource, latest: Agent, device: str) -> list[Agent]:
@@ -103,69 +180,3 @@ def _snapshots(source: AgentSource, latest: Agent, device: str) -> list[Agent]:
         )
     agents = [load_agent(path, device) for path in paths]
     return [agent for agent in agents if agent.frames < latest.frames]
-
-
-def _pictures(
-    recording: Recording,
-    explain: Callable[[Agent, np.ndarray], Maps],
-    smoothing: float,
-    palette: Palette,
-    agent: Agent,
-    steps: list[int],
-) -> list[_Pictures]:
-    spread = np.unique(np.linspace(0, recording.clip.steps - 1, _SCALE_STEPS).astype(int))
-    maps = explain(agent, recording.spool.read("observations", [*steps, *spread]))
-    screens = recording.spool.read("screens", steps)
-    pictures: list[_Pictures] = [{} for _ in steps]
-    for stream, stream_maps in maps._asdict().items():
-        if stream_maps is not None:
-            scale = Scale.fit([stream_maps[len(steps) :]], smoothing)
-            for picture, screen, one in zip(pictures, screens, stream_maps, strict=False):
-                picture[stream] = overlay(screen, scale.strength(one), palette, _ZOOM)
-    return pictures
-
-
-def _grid(rows: int, columns: int, inches: float) -> tuple[Figure, np.ndarray]:
-    size = (max(4.5, inches * columns + 0.6), inches * 210 / 160 * rows + 1.1)
-    drawn = Figure(figsize=size, layout="constrained")
-    return drawn, drawn.subplots(rows, columns, squeeze=False)
-
-
-def _show(axes: Axes, picture: np.ndarray) -> None:
-    axes.imshow(picture, interpolation="none")
-    axes.set(xticks=[], yticks=[])
-
-
-def _moments_by_streams(
-    choices: list[Choice], pictures: list[_Pictures], recording: Recording, labels: Labels
-) -> Figure:
-    drawn, grid = _grid(len(choices), len(pictures[0]), 3.0)
-    values, actions = recording["value_stream"], recording["advantage_stream"].argmax(axis=1)
-    for row, (step, title), streams in zip(grid, choices, pictures, strict=True):
-        for axes, picture in zip(row, streams.values(), strict=True):
-            _show(axes, picture)
-        row[0].set_ylabel(title, size=13, weight="bold")
-        greedy = recording.clip.action_names[actions[step]]
-        notes = {"value": f"step {step:,}, V = {values[step]:.2f}", "advantage": f"best: {greedy}"}
-        for axes, stream in zip(row, streams, strict=True):
-            axes.set_xlabel(notes[stream], size=10, color=GREY)
-    for axes, stream in zip(grid[0], pictures[0], strict=True):
-        axes.set_title(getattr(labels, stream), size=15, weight="bold")
-    return drawn
-
-
-def _streams_by_snapshots(columns: dict[str, _Pictures], labels: Labels) -> Figure:
-    streams = list(next(iter(columns.values())))
-    drawn, grid = _grid(len(streams), len(columns), 2.0)
-    for column, (title, pictures) in zip(grid.T, columns.items(), strict=True):
-        column[0].set_title(title, size=12)
-        for axes, stream in zip(column, streams, strict=True):
-            _show(axes, pictures[stream])
-    for axes, stream in zip(grid[:, 0], streams, strict=True):
-        axes.set_ylabel(getattr(labels, stream), size=13, weight="bold")
-    return drawn
-
-
-def _add_caption(drawn: Figure, caption: str) -> None:
-    lines = textwrap.fill(caption, int(16 * drawn.get_figwidth()))
-    drawn.supxlabel(literal(lines), x=0.02, ha="left", size=7.5, color=GREY)

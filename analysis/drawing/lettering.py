@@ -8,7 +8,7 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-Colour = tuple[int, int, int]
+from analysis.drawing.overlays import Colour
 
 BACKGROUND: Colour = (17, 19, 24)
 

@@ -1,34 +1,50 @@
 """Laying a map over the grey screen, on one scale for a whole clip."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from analysis.maps.methods import find_method
 from repro.system.errors import UserError
 
-FLOOR_QUANTILE, CEILING_QUANTILE = 0.90, 0.999
+CEILING_QUANTILE = 0.999
+MOST_STRENGTH = 10
+
+Colour = tuple[int, int, int]
 
 
 class Palette(NamedTuple):
+    """How the screen's greys are coloured. Each pair gives the colours of black and of white.
+
+    The two differ under the strongest map too, so that an object never vanishes under its colour.
+    """
+
     colour_name: str
-    colour: tuple[int, int, int] | None  # None: the map is the red channel itself
-    screen_brightness: float
+    plain: tuple[Colour, Colour]
+    salient: tuple[Colour, Colour]
+    strength: float = 1.0  # multiplies the map
 
 
 PALETTES = {
-    "red": Palette("Red", (255, 0, 0), 1.0),
-    "paper": Palette("Red", None, 1.0),
-    # Lighter than any dimmed grey, so it needs no sense of hue.
-    "colourblind": Palette("Yellow", (255, 225, 25), 0.55),
+    "red": Palette("Red", ((0, 0, 0), (255, 255, 255)), ((215, 0, 0), (255, 150, 150))),
+    # The map is the red channel, and the screen the other two.
+    "paper": Palette("Red", ((0, 0, 0), (0, 255, 255)), ((255, 0, 0), (255, 255, 255))),
+    # Every salient colour is lighter than every plain one, so it needs no sense of hue.
+    "colourblind": Palette(
+        "Yellow", ((0, 0, 0), (125, 125, 125)), ((190, 160, 0), (255, 255, 190))
+    ),
 }
 
 
-def find_palette(name: str) -> Palette:
+def find_palette(name: str, strength: float = 1.0) -> Palette:
     if name not in PALETTES:
         raise UserError(f"Unknown palette {name!r}. Choose from {', '.join(PALETTES)}.")
-    return PALETTES[name]
+    if not 0 <= strength <= MOST_STRENGTH:
+        raise UserError(f"strength must be from 0 to {MOST_STRENGTH}, not {strength}.")
+    return PALETTES[name]._replace(strength=float(strength))
 
 
 class Scale(NamedTuple):
@@ -39,15 +55,17 @@ class Scale(NamedTuple):
     smoothing: float
 
     @classmethod
-    def fit(cls, chunks: Iterable[np.ndarray], smoothing: float) -> "Scale":
+    def fit(cls, chunks: Iterable[np.ndarray], method: str) -> "Scale":
         """From all the maps of one stream. Scaling each by itself would hide quiet moments."""
+        chosen = find_method(method)
+        smoothing = chosen.smoothing
         # The top half of a positive float32 orders it, so 2^15 bins give quantiles within 1%.
         counts = np.zeros(2**15, np.int64)
         for maps in chunks:
             smooth = np.abs([_smoothed(one, smoothing) for one in maps], dtype=np.float32)
             counts += np.bincount(smooth.view(np.uint32).ravel() >> 16, minlength=len(counts))
         shares = counts.cumsum() / counts.sum()
-        bins = np.searchsorted(shares, [FLOOR_QUANTILE, CEILING_QUANTILE, 1.0])
+        bins = np.searchsorted(shares, [chosen.floor_quantile, CEILING_QUANTILE, 1.0])
         floor, ceiling, peak = (bins.astype(np.uint32) << 16).view(np.float32).tolist()
         if ceiling == floor:  # a few hot pixels, or one level throughout
             floor, ceiling = (floor, peak) if peak > floor else (0.0, peak)
@@ -71,12 +89,17 @@ def enlarged(screen: np.ndarray, zoom: int) -> np.ndarray:
 
 def overlay(screen: np.ndarray, strength: np.ndarray, palette: Palette, zoom: int) -> np.ndarray:
     """An RGB screen [H, W, 3] in grey under a strength [84, 84], `zoom` times the size."""
-    grey = cv2.convertScaleAbs(
-        cv2.cvtColor(screen, cv2.COLOR_RGB2GRAY), alpha=palette.screen_brightness
+    grey = cv2.cvtColor(cv2.cvtColor(screen, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    plain, salient = (
+        enlarged(cv2.LUT(grey, _ramp(*ends)), zoom) for ends in (palette.plain, palette.salient)
     )
-    grey = enlarged(grey, zoom)
-    alpha = cv2.resize(cv2.convertScaleAbs(strength, alpha=255), grey.shape[::-1])
-    if palette.colour is None:
-        return cv2.merge([alpha, grey, grey])
-    behind = cv2.multiply(grey, 255 - alpha, scale=1 / 255)
-    return cv2.merge([cv2.addWeighted(behind, 1, alpha, c / 255, 0) for c in palette.colour])
+    levels = cv2.convertScaleAbs(strength, alpha=255 * palette.strength)
+    alpha = cv2.cvtColor(cv2.resize(levels, plain.shape[1::-1]), cv2.COLOR_GRAY2RGB)
+    return cv2.add(
+        cv2.multiply(plain, 255 - alpha, scale=1 / 255), cv2.multiply(salient, alpha, scale=1 / 255)
+    )
+
+
+@cache
+def _ramp(black: Colour, white: Colour) -> np.ndarray:
+    return np.linspace(black, white, 256).round().astype(np.uint8)[None]

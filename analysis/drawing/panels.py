@@ -16,6 +16,7 @@ from repro.config.kinds import LABELS
 # All even, so that H.264's half-size colour planes keep the game's pixels sharp.
 ZOOM = 2
 WIDTH = 1440
+MOST_AGENTS = 24  # H.264 takes no frame higher than 16,384 pixels
 _MARGIN, _GAP, _HEADER, _FOOTER = 24, 16, 84, 48
 _PANEL_WIDTH = 160 * ZOOM
 _PANEL_X = [_MARGIN + i * (_PANEL_WIDTH + _GAP) for i in range(3)]
@@ -26,8 +27,15 @@ _TEXT, _MUTED, _WELL = (240, 242, 246), (160, 167, 180), (32, 36, 45)
 _TRACE, _BAR, _CHOSEN = (110, 190, 255), (112, 122, 142), (255, 196, 60)
 
 
+def plain_frames(recording: Recording) -> Iterator[np.ndarray]:
+    """The game alone, one RGB frame a step."""
+    for chunk in recording.spool.chunks("screens"):
+        for screen in chunk:
+            yield enlarged(screen, 2 * ZOOM)
+
+
 def frames(recording: Recording, method: str, palette: Palette) -> Iterator[np.ndarray]:
-    """One RGB frame a step."""
+    """One RGB frame a step, with a row of panels for each agent."""
     clip = recording.clip
     rows = [_Row(recording, viewer, method, palette) for viewer in range(len(clip.viewers))]
     row_height = _HEADER + ZOOM * clip.screen_shape[0]
@@ -64,8 +72,7 @@ class _Row:
         self.method, suffix = find_method(method), self.clip.suffix(method)
         self.maps = {stream: column(stream, viewer, suffix) for stream in self.method.streams}
         self.scales = {
-            name: Scale.fit(recording.spool.chunks(name), self.method.smoothing)
-            for name in self.maps.values()
+            name: Scale.fit(recording.spool.chunks(name), method) for name in self.maps.values()
         }
         self.values = recording[column("value_stream", viewer)]
         self.advantages = recording[column("advantage_stream", viewer)]
@@ -103,7 +110,6 @@ class _Row:
             )
         heading = self.bars_top - 18
         write(canvas, labels.bars, _SIDE_LEFT, heading, 20, _TEXT, bold=True)
-        write(canvas, f"±{self.longest_bar:.2g}", _SIDE_RIGHT, heading, 14, _MUTED, align="right")
         bottom = self.bars_top + self.pitch * len(clip.action_names)
         canvas[self.bars_top : bottom, self.bars_left : _SIDE_RIGHT] = _WELL
         middle = (self.bars_left + _SIDE_RIGHT) // 2
@@ -136,7 +142,11 @@ class _Row:
     def _draw_bars(self, canvas: np.ndarray, step: int) -> None:
         middle = (self.bars_left + _SIDE_RIGHT) // 2
         reach = _SIDE_RIGHT - middle
-        lengths = np.rint(reach * np.clip(self.advantages[step] / self.longest_bar, -1, 1))
+        # The usual scale widens at a step whose advantages exceed it, so that no bar is cut.
+        longest = max(self.longest_bar, np.abs(self.advantages[step]).max())
+        colour = _MUTED if longest == self.longest_bar else _TEXT
+        write(canvas, f"±{longest:.2g}", _SIDE_RIGHT, self.bars_top - 18, 14, colour, align="right")
+        lengths = np.rint(reach * self.advantages[step] / longest)
         for action, (name, length) in enumerate(zip(self.clip.action_names, lengths, strict=True)):
             chosen = action == self.chosen[step]
             y, half = self.bars_top + self.pitch * action + self.pitch // 2, self.pitch // 3

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from analysis.maps.methods import find_method
+from analysis.maps.methods import find_method, layer_for
+from analysis.maps.previews import preview
 from analysis.questions import Question
 from repro.agents.agent import Agent, check_observations
 from repro.agents.checkpoints import load_agent
@@ -25,6 +26,9 @@ class Maps(NamedTuple):
 
     value: np.ndarray | None
     advantage: np.ndarray
+
+    def _repr_png_(self) -> bytes | None:
+        return preview(self.value, self.advantage)
 
 
 def saliency(
@@ -45,8 +49,7 @@ def saliency(
     reads, as `named_modules()` does. `batch_size` changes only the speed.
     """
     chosen = find_method(method)
-    if layer is not None and method != "gradcam":
-        raise UserError(f"Only gradcam reads a layer. {method} explains the pixels themselves.")
+    layer_for([method], layer)
     require_at_least(1, batch_size=batch_size)
     frames = check_observations(observations)
     agent = load_agent(agent)
@@ -54,7 +57,7 @@ def saliency(
     explain = pkgutil.resolve_name(chosen.function)
     keep_freed_memory()
     maps = np.zeros((2, len(frames), SIDE, SIDE), np.float32)
-    # A card rounds convolutions to TF32 by default, which moves a gradient map by about 1%.
+    # A GPU rounds convolutions to TF32 by default, which moves a gradient map by about 1%.
     exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
     with torch.inference_mode(False), torch.enable_grad(), exact:
         explain_batch = explain(agent.network, question)
@@ -71,7 +74,7 @@ def ask(
     agent: Agent, action: Action, versus: Action, seed: int = 0, layer: str | None = None
 ) -> Question:
     require_at_least(0, seed=seed)
-    question = Question(_index(agent, action), _index(agent, versus), seed, layer)
+    question = Question(_index(agent, action), _index(agent, versus), int(seed), layer)
     if versus is not None and question.action == question.versus:
         raise UserError("An action cannot be explained against itself. Name two different ones.")
     return question

@@ -12,6 +12,7 @@ class Method(NamedTuple):
     smoothing: float  # the σ, in pixels of 84, that makes its maps readable
     has_value: bool = True
     all_actions: bool = False  # unless asked about one action, it explains them all together
+    floor_quantile: float = 0.9  # fainter pixels are noise, and are not drawn
 
     @property
     def streams(self) -> list[str]:
@@ -30,6 +31,9 @@ METHODS = {
     "gradcam": Method("analysis.maps.gradcam:gradcam", "Grad-CAM", 0.0),
     "occlusion": Method("analysis.maps.perturbations:occlusion", "Occlusion", 1.0),
     "blur": Method("analysis.maps.perturbations:blur", "Blur perturbation", 0.0, all_actions=True),
+    "objects": Method(
+        "analysis.maps.objects:objects", "Object removal", 1.0, all_actions=True, floor_quantile=0.0
+    ),
     "sarfa": Method("analysis.maps.perturbations:sarfa", "SARFA", 0.0, has_value=False),
 }
 
@@ -46,3 +50,15 @@ def find_methods(names: str | Sequence[str]) -> list[str]:
     for name in listed or [""]:
         find_method(name)
     return list(dict.fromkeys(listed))
+
+
+def methods_or_none(names: str | Sequence[str] | None) -> list[str]:
+    """As `find_methods`, where None or "none" asks for no maps."""
+    return [] if names is None or names == "none" else find_methods(names)
+
+
+def layer_for(methods: Sequence[str], layer: str | None) -> dict[str, str | None]:
+    """Each method with the layer that it is to read. Only Grad-CAM reads one."""
+    if layer is not None and "gradcam" not in methods:
+        raise UserError("Only gradcam reads a layer. The other methods explain the pixels.")
+    return {method: layer if method == "gradcam" else None for method in methods}

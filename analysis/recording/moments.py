@@ -1,82 +1,112 @@
-"""Choosing the moments of a figure, and the explorer's bookmarks. No rule here looks at a map."""
+"""Choosing a calm and a pressing moment by their stakes. No rule here reads a map or a value."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from analysis.recording import enduro
-from analysis.recording.storage import Recording
-from repro.scores import action_gaps
-from repro.system.errors import UserError
+from analysis.recording.player import AgentSource, Player
+from analysis.recording.stakes import BATCH, EVERY, HOLD_STEPS, HORIZON_STEPS, stakes
+from repro.agents.agent import Agent
+from repro.agents.checkpoints import load_agent
+from repro.atari.emulator import Position
+from repro.atari.games import STACK
+from repro.system.errors import require_at_least
+from repro.system.progress import Progress
 
-# In Enduro the player is still gathering speed for about this long.
-WARM_UP_STEPS = 150
-_BOOKMARKS_A_KIND, _BOOKMARKS_APART = 3, 15
-_LOW_GAP, _HIGH_GAP = 0.1, 0.98
+SEARCH_STEPS = 700
+
+_MEASURE = (
+    f"Stakes: each action is held for {HOLD_STEPS} steps, the agent plays on to {HORIZON_STEPS}, "
+    "and the best sum of clipped rewards and lost lives is compared with the mean."
+)
 
 
 class Choice(NamedTuple):
     step: int
     title: str
+    stakes: float | None = None
 
 
-def choose_moments(recording: Recording) -> tuple[list[Choice], str]:
-    """A calm moment and a pressing one, and the rule that chose them."""
-    if recording.clip.game == "enduro":
-        chunks = recording.spool.chunks("screens")
-        gaps = np.array([enduro.sideways_gap(screen) for chunk in chunks for screen in chunk])
-        return by_nearest_car(enduro.nearest_car(recording["ram"]), gaps)
-    return by_action_gap(action_gaps(recording["advantage_stream"]))
+class Choices(NamedTuple):
+    calm: Choice
+    pressing: Choice
+    rule: str
 
 
-def by_nearest_car(slots: np.ndarray, sideways_gaps: np.ndarray) -> tuple[list[Choice], str]:
-    # No frame of the observation may show a nearer car.
-    nearest = np.lib.stride_tricks.sliding_window_view(np.pad(slots, (3, 0)), 4).min(axis=1)
-    far = (nearest == enduro.FAR_OFF) & (slots == enduro.FAR_OFF)
-    approaches = np.diff(slots, prepend=0) < 0  # after a crash, cars draw away through the slots
-    near = (nearest == enduro.JUST_AHEAD) & (slots == enduro.JUST_AHEAD) & approaches
-    near &= sideways_gaps == sideways_gaps[WARM_UP_STEPS:][near[WARM_UP_STEPS:]].min(initial=np.inf)
-    choices = []
-    for title, fits in (("Cars far off", far), ("A car just ahead", near)):
-        steps = np.flatnonzero(fits[WARM_UP_STEPS:])
-        if not len(steps):
-            raise UserError(
-                f"No step from {WARM_UP_STEPS} to {len(slots)} shows {title.lower()}. "
-                "Raise --steps, or choose the steps with --at."
+class _Candidate(NamedTuple):
+    step: int
+    position: Position
+    calm: bool
+    pressing: bool
+
+
+def choose_moments(
+    agent: AgentSource, seed: int = 0, *, steps: int = SEARCH_STEPS, progress: bool = False
+) -> tuple[int, int]:
+    """The figure's calm and pressing steps, counted as in a video with the same seed."""
+    calm, pressing, _ = search(load_agent(agent), seed, 0, steps, progress)
+    return calm.step, pressing.step
+
+
+def search(agent: Agent, seed: int, start: int, steps: int, progress: bool) -> Choices:
+    """The steps with the lowest and the highest stakes, among `steps` steps from `start`.
+
+    In Enduro the first must show cars far off, and the second a car that will be hit unless the
+    player steers. An agent that never meets both gets the rule of every other game.
+    """
+    require_at_least(1, steps=steps)
+    require_at_least(0, start=start, seed=seed)
+    if agent.game.name == "enduro":
+        calm, pressing = _measured(agent, seed, start, steps, progress, by_cars=True)
+        if calm and pressing:
+            rule = (
+                "The moments have the lowest stakes with cars far off, and the highest with a car "
+                f"that will be hit unless the agent steers. {_MEASURE}"
             )
-        choices.append(Choice(WARM_UP_STEPS + int(steps[0]), title))
-    rule = (
-        f"The first step after {WARM_UP_STEPS} with the nearest car in slot {enduro.FAR_OFF} (0 is "
-        "beside the player, 6 the horizon), and that of the car which enters slot 1 most in line."
-    )
-    return choices, rule
+            return Choices(*pick(calm, pressing, "Cars far off", "On a collision course"), rule)
+    calm, pressing = _measured(agent, seed, start, steps, progress, by_cars=False)
+    rule = f"The moments have the lowest and the highest stakes of every {EVERY}th step. {_MEASURE}"
+    if not any(pressing.values()):
+        rule = f"No action changed the outcome at any step that was tried. {_MEASURE}"
+        return Choices(*pick(calm, pressing, "No stakes", "No stakes"), rule)
+    return Choices(*pick(calm, pressing, "Low stakes", "High stakes"), rule)
 
 
-def by_action_gap(gaps: np.ndarray) -> tuple[list[Choice], str]:
-    order = np.argsort(gaps, kind="stable")
-    low, high = (int(order[round(share * (len(order) - 1))]) for share in (_LOW_GAP, _HIGH_GAP))
-    rule = f"The steps at quantiles {_LOW_GAP} and {_HIGH_GAP} of the action gap."
-    return [Choice(low, "Low action gap"), Choice(high, "High action gap")], rule
+def pick(
+    calm: dict[int, float], pressing: dict[int, float], calm_title: str, pressing_title: str
+) -> tuple[Choice, Choice]:
+    """From the stakes by step. Of equally calm steps, the one nearest a second before is taken."""
+    high = max(pressing, key=lambda step: (pressing[step], -step))
+    low = min(calm, key=lambda step: (calm[step], abs(step - (high - HORIZON_STEPS))))
+    return Choice(low, calm_title, calm[low]), Choice(high, pressing_title, pressing[high])
 
 
-def bookmarks(recording: Recording) -> list[Choice]:
-    """The first agent's largest action gaps and sharpest drops in V, and every lost life."""
-    same_game = ~recording["ended"][:-1]
-    drops = np.append(0, -np.diff(recording["value_stream"]) * same_game)
-    lost = np.flatnonzero((np.diff(recording["lives"]) < 0) & same_game) + 1
-    steps: dict[str, list[int]] = {
-        "Large gap": _peaks(action_gaps(recording["advantage_stream"])),
-        "V drops": _peaks(drops),
-        "Life lost": lost.tolist(),
-        "Game over": np.flatnonzero(recording["ended"]).tolist(),
-    }
-    return sorted(Choice(step, title) for title, found in steps.items() for step in found)
+def _measured(
+    agent: Agent, seed: int, start: int, steps: int, progress: bool, *, by_cars: bool
+) -> tuple[dict[int, float], dict[int, float]]:
+    """The stakes by step, of the steps that may be the calm moment and of the others."""
+    player = Player(agent, np.random.default_rng(seed))
+    calm, pressing = dict[int, float](), dict[int, float]()
+    candidates = _candidates(player, start, steps, by_cars)
+    with Progress("Measuring the stakes", progress) as bar:
+        while batch := list(islice(candidates, BATCH)):
+            found = stakes(player, [candidate.position for candidate in batch])
+            for candidate, level in zip(batch, found.tolist(), strict=True):
+                calm |= {candidate.step: level} if candidate.calm else {}
+                pressing |= {candidate.step: level} if candidate.pressing else {}
+            bar.update((batch[-1].step - start) / steps)
+    return calm, pressing
 
 
-def _peaks(series: np.ndarray) -> list[int]:
-    """The highest positive points that are at least a second apart."""
-    left, found = series.copy(), list[int]()
-    while len(found) < _BOOKMARKS_A_KIND and left.max() > 0:
-        found.append(peak := int(left.argmax()))
-        left[max(0, peak - _BOOKMARKS_APART + 1) : peak + _BOOKMARKS_APART] = 0
-    return found
+def _candidates(player: Player, start: int, steps: int, by_cars: bool) -> Iterator[_Candidate]:
+    for step, moment in islice(enumerate(player.play()), start, start + steps):
+        calm = pressing = (step - start) % EVERY == 0
+        if by_cars:
+            pressing = enduro.threatening_car(player.emulator, moment.position) is not None
+            seen = np.array([earlier.ram for earlier in player.recent[-STACK:]])
+            calm = calm and not pressing and enduro.cars_far_off(seen)
+        if calm or pressing:
+            yield _Candidate(step, moment.position, calm, pressing)

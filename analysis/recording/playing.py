@@ -1,70 +1,25 @@
 """Making a recording: one agent plays, and every agent's streams and maps are kept."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
-from pathlib import Path
-from typing import NamedTuple
+import operator
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import islice
 
 import numpy as np
 
 from analysis.maps.attribution import Action, ask, saliency
-from analysis.maps.methods import find_method, find_methods
+from analysis.maps.methods import find_method, layer_for, methods_or_none
+from analysis.recording.moments import SEARCH_STEPS, search
+from analysis.recording.player import AgentSource, Moment, Player
 from analysis.recording.spool import CHUNK
+from analysis.recording.stakes import stakes
 from analysis.recording.storage import Clip, Recording, Viewer, column
-from repro.agents.agent import Agent, sample
+from repro.agents.agent import Agent
 from repro.agents.checkpoints import load_agent
-from repro.atari.emulator import Emulator
-from repro.speed.tuned_layers import stack_channels_last, tuned
 from repro.system.errors import UserError, require_at_least
-from repro.system.hardware import torch_threads
 from repro.system.progress import Progress
 
-AgentSource = Agent | str | Path
-
-
-class Moment(NamedTuple):
-    """One row of a recording, under the names of its arrays."""
-
-    screens: np.ndarray
-    observations: np.ndarray
-    ram: np.ndarray
-    lives: int
-    scores: float  # so far in this game
-    actions: int
-    rewards: float
-    ended: bool
-
-
-def play(agent: Agent, seed: int) -> Iterator[Moment]:
-    """Game after game, with the policy of an evaluation."""
-    rng = np.random.default_rng(seed)
-    emulator, network = Emulator(agent.game, rng), tuned(agent.network)
-    score = 0.0
-    while True:
-        state = (emulator.screen, emulator.observation, emulator.ram, emulator.lives, score)
-        with torch_threads(1):  # on a busy machine, threads for one observation only wait
-            streams = network(stack_channels_last(emulator.observation[None], agent.device))
-        action = int(sample(agent.policy(streams.advantage.cpu().numpy()), rng)[0])
-        reward = emulator.step(action)
-        yield Moment(*state, action, reward, emulator.ended)
-        score += reward
-        if emulator.ended:
-            emulator.reset()
-            score = 0.0
-
-
-def one_game(agent: Agent, seed: int) -> Iterator[Moment]:
-    for moment in play(agent, seed):
-        yield moment
-        if moment.ended:
-            return
-
-
-def sampled_observations(agent: Agent, count: int, steps: int, seed: int) -> np.ndarray:
-    """`count` of the first `steps` observations, drawn at random."""
-    chosen = set(np.random.default_rng(seed).choice(steps, count, replace=False).tolist())
-    moments = enumerate(islice(play(agent, seed), max(chosen) + 1))
-    return np.array([moment.observations for step, moment in moments if step in chosen])
+_SCALE_STEPS = 64
 
 
 def record(
@@ -76,49 +31,84 @@ def record(
     method: str | Sequence[str] | None = "jacobian",
     action: Action = None,
     versus: Action = None,
+    layer: str | None = None,
+    stakes_every: int = 0,
+    centre_on_stakes: bool = False,
+    search_steps: int = SEARCH_STEPS,
     progress: bool = False,
 ) -> Recording:
-    """Record `steps` steps, after `start` unrecorded ones. A new game follows one that ends.
+    """Record `steps` steps, after `start` unrecorded ones. A new episode follows one that ends.
 
     The first agent plays, and the others are shown the same frames. `method` may be several, or
-    None for no maps.
+    None for no maps. The stakes are measured at one step in `stakes_every`, unless that is 0.
+    `centre_on_stakes` moves the clip so that its middle is the most pressing of the
+    `search_steps` steps from `start`.
     """
-    require_at_least(1, steps=steps)
-    require_at_least(0, start=start)
-    methods = [] if method is None else find_methods(method)
+    steps, start, seed, stakes_every = map(operator.index, (steps, start, seed, stakes_every))
+    require_at_least(1, steps=steps, search_steps=search_steps)
+    require_at_least(0, start=start, stakes_every=stakes_every)
+    methods = methods_or_none(method)
+    layers = layer_for(methods, layer)
     loaded = load_agents(agents)
-    player = loaded[0]
-    question = ask(player, action, versus, seed)
-    names = dict(enumerate(player.action_names))
-    moments = play(player, seed)
-    first = next(moments)
-    moments = chain([first], moments)
+    first = loaded[0]
+    question, names = ask(first, action, versus, seed), first.action_names
+    if centre_on_stakes:
+        start = max(
+            0, search(first, seed, start, search_steps, progress).pressing.step - steps // 2
+        )
+    player = Player(first, np.random.default_rng(seed))
     clip = Clip(
-        player.game.name,
-        list(player.action_names),
-        [Viewer(agent.name, agent.heads) for agent in loaded],
-        steps,
-        list(first.screens.shape),
-        start,
-        seed,
-        methods,
-        *(None if index is None else names[index] for index in (question.action, question.versus)),
+        game=first.game.name,
+        action_names=list(names),
+        viewers=[Viewer(agent.name, agent.heads) for agent in loaded],
+        steps=steps,
+        screen_shape=list(player.emulator.screen.shape),
+        start=start,
+        seed=seed,
+        methods=methods,
+        action=None if question.action is None else names[question.action],
+        versus=None if question.versus is None else names[question.versus],
+        stakes_every=stakes_every,
+        rules=asdict(first.game),
     )
-    recording = Recording(clip)
-    recording.spool.create(clip.layout())
+    recording, moments = Recording(clip), player.play()
     with Progress("Recording", progress) as bar:
-        for skipped, _ in enumerate(islice(moments, start)):
+        for skipped, moment in enumerate(islice(moments, start)):
+            clip.earlier_actions.append(moment.action)
             bar.update(skipped / (start + steps))
         for row in range(0, steps, CHUNK):
-            chunk = zip(*islice(moments, min(CHUNK, steps - row)), strict=True)
-            arrays = dict(zip(Moment._fields, map(np.array, chunk), strict=True))
+            chunk = list(islice(moments, min(CHUNK, steps - row)))
+            arrays = _played(chunk)
             for viewer, agent in enumerate(loaded):
-                seen = _view(agent, arrays["observations"], clip)
+                seen = _view(agent, arrays["observations"], clip, layers)
                 arrays |= {column(name, viewer): array for name, array in seen.items()}
+            if stakes_every:
+                measured = slice(-row % stakes_every, None, stakes_every)
+                arrays["stakes"] = np.full(len(chunk), np.nan)
+                arrays["stakes"][measured] = stakes(player, [m.position for m in chunk[measured]])
             for name, array in arrays.items():
                 recording.spool.write(name, row, array)
             bar.update((start + row + CHUNK) / (start + steps))
     return recording
+
+
+def revisit(
+    player: Player, steps: Sequence[int], length: int, progress: bool
+) -> tuple[list[tuple[Moment, ...]], np.ndarray]:
+    """Play `length` steps. Give `Player.recent` at each of `steps`, and observations spread evenly.
+
+    Those observations set the scale of the maps, so that a quiet moment looks quiet.
+    """
+    spread = set(np.linspace(0, length - 1, _SCALE_STEPS).astype(int).tolist())
+    found, observations = {}, []
+    with Progress("Playing", progress) as bar:
+        for step, moment in enumerate(islice(player.play(), length)):
+            bar.update(step / length)
+            if step in steps:
+                found[step] = player.recent
+            if step in spread:
+                observations.append(moment.position.observation)
+    return [found[step] for step in steps], np.array(observations)
 
 
 def load_agents(agents: AgentSource | Sequence[AgentSource], device: str = "auto") -> list[Agent]:
@@ -139,12 +129,34 @@ def load_agents(agents: AgentSource | Sequence[AgentSource], device: str = "auto
     return loaded
 
 
-def _view(agent: Agent, observations: np.ndarray, clip: Clip) -> dict[str, np.ndarray]:
+def _played(moments: list[Moment]) -> dict[str, np.ndarray]:
+    columns = {
+        "screens": [moment.position.screens.picture for moment in moments],
+        "observations": [moment.position.observation for moment in moments],
+        "ram": [moment.ram for moment in moments],
+        "lives": [moment.lives for moment in moments],
+        "scores": [moment.score for moment in moments],
+        "actions": [moment.action for moment in moments],
+        "rewards": [moment.outcome.reward for moment in moments],
+        "ended": [moment.outcome.ended for moment in moments],
+    }
+    return {name: np.array(rows) for name, rows in columns.items()}
+
+
+def _view(
+    agent: Agent, observations: np.ndarray, clip: Clip, layers: dict[str, str | None]
+) -> dict[str, np.ndarray]:
     parts = zip(("value_stream", "advantage_stream", "q"), agent.streams(observations), strict=True)
     seen = {name: part.cpu().numpy() for name, part in parts if part is not None}
-    for method in clip.methods:
+    for method, layer in layers.items():
         maps = saliency(
-            agent, observations, method, action=clip.action, versus=clip.versus, seed=clip.seed
+            agent,
+            observations,
+            method,
+            action=clip.action,
+            versus=clip.versus,
+            seed=clip.seed,
+            layer=layer,
         )
         seen |= {n + clip.suffix(method): getattr(maps, n) for n in find_method(method).streams}
     return seen

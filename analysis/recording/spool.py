@@ -3,6 +3,7 @@
 import math
 import shutil
 import tempfile
+import weakref
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -19,70 +20,68 @@ Layout = Mapping[str, tuple[tuple[int, ...], npt.DTypeLike]]
 
 
 class Spool:
-    """Named arrays in a temporary folder, which goes when the spool does."""
+    """Named arrays in one temporary file. It has no name, so even a kill leaves nothing behind."""
 
-    def __init__(self) -> None:
-        self._temporary = tempfile.TemporaryDirectory(prefix="dueling-")
-        self._folder = Path(self._temporary.name)
-
-    def create(self, layout: Layout) -> None:
-        self._reserve(sum(math.prod(shape) * np.dtype(t).itemsize for shape, t in layout.values()))
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self._offsets, size = layout, {}, 0
         for name, (shape, dtype) in layout.items():
-            np.lib.format.open_memmap(self._path(name), "w+", dtype, shape)
+            self._offsets[name] = size
+            size += math.prod(shape) * np.dtype(dtype).itemsize
+        free = shutil.disk_usage(folder := tempfile.gettempdir()).free
+        if size > free:
+            raise UserError(
+                f"The recording needs {size / 1e9:,.1f} GB in {folder}, which has "
+                f"{free / 1e9:,.1f} GB free. Record fewer steps, or point TMPDIR at a larger disk."
+            )
+        self._file = tempfile.TemporaryFile(prefix="dueling-")  # noqa: SIM115
+        self._file.truncate(size)
+        self.close = weakref.finalize(self, self._file.close)
 
     def write(self, name: str, start: int, rows: npt.ArrayLike) -> None:
         # Through the file, not a mapping: a full disk is then an error rather than a crash.
-        mapped = self._mapped(name)
-        data = np.ascontiguousarray(rows, mapped.dtype)
-        with self._path(name).open("r+b") as file:
-            file.seek(mapped.offset + start * mapped[:1].nbytes)
-            file.write(data.data)
+        self._file.seek(self._offsets[name] + start * self._row_bytes(name))
+        self._file.write(np.ascontiguousarray(rows, self._layout[name][1]).data)
+        self._file.flush()
 
     def read(self, name: str, rows: slice | npt.ArrayLike = slice(None)) -> np.ndarray:
-        return np.array(self._mapped(name)[rows])  # type: ignore[index]
+        if self._file.closed:
+            raise UserError("This recording is closed. Read its arrays inside the `with` block.")
+        shape, dtype = self._layout[name]
+        mapped = np.memmap(self._file, np.dtype(dtype), "r", self._offsets[name], shape)
+        return np.array(mapped[rows])  # type: ignore[index]
 
     def chunks(self, name: str) -> Iterator[np.ndarray]:
-        for start in range(0, self.shape(name)[0], CHUNK):
+        for start in range(0, self._layout[name][0][0], CHUNK):
             yield self.read(name, slice(start, start + CHUNK))
-
-    def shape(self, name: str) -> tuple[int, ...]:
-        return self._mapped(name).shape
-
-    def matches(self, layout: Layout) -> bool:
-        return all(
-            (self.shape(name), self._mapped(name).dtype) == (shape, np.dtype(dtype))
-            for name, (shape, dtype) in layout.items()
-        )
 
     def to_npz(self, path: Path, metadata: str) -> None:
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             with archive.open("metadata.npy", "w") as member:
                 np.save(member, np.array(metadata))
-            for file in sorted(self._folder.iterdir()):
-                archive.write(file, file.name)
+            for name, (shape, dtype) in self._layout.items():
+                header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array_header_1_0(member, header)
+                    for chunk in self.chunks(name):
+                        member.write(chunk.tobytes())
 
-    def from_npz(self, path: Path, names: list[str]) -> None:
+    def from_npz(self, path: Path) -> None:
+        """Fill every array, or raise a ValueError if the file's do not fit the layout."""
         with zipfile.ZipFile(path) as archive:
-            members = [archive.getinfo(f"{name}.npy") for name in names]
-            self._reserve(sum(member.file_size for member in members))
-            try:
-                archive.extractall(self._folder, members)
-            except zlib.error as error:
-                raise zipfile.BadZipFile(error) from error
+            for name, (shape, dtype) in self._layout.items():
+                try:
+                    with archive.open(f"{name}.npy") as member:
+                        np.lib.format.read_magic(member)
+                        header = np.lib.format.read_array_header_1_0(member)
+                        if header != (shape, False, np.dtype(dtype)):
+                            raise ValueError(f"its array {name} does not fit its metadata")
+                        for start in range(0, shape[0], CHUNK):
+                            count = min(CHUNK, shape[0] - start)
+                            data = np.frombuffer(member.read(count * self._row_bytes(name)), dtype)
+                            self.write(name, start, data.reshape(count, *shape[1:]))
+                except zlib.error as error:
+                    raise zipfile.BadZipFile(error) from error
 
-    def close(self) -> None:
-        self._temporary.cleanup()
-
-    def _reserve(self, size: int) -> None:
-        free = shutil.disk_usage(self._folder).free
-        if size > free:
-            raise UserError(
-                f"The recording needs {size / 1e9:,.1f} GB in {self._folder.parent}, which has "
-                f"{free / 1e9:,.1f} GB free. Record fewer steps, or point TMPDIR at a larger disk."
-            )
-
-    def _mapped(self, name: str) -> np.memmap:
-        return np.load(self._path(name), mmap_mode="r")
-
-    def _path(self, name: str) -> Path:
-        return self._folder / f"{name}.npy"
+    def _row_bytes(self, name: str) -> int:
+        shape, dtype = self._layout[name]
+        return math.prod(shape[1:]) * np.dtype(dtype).itemsize

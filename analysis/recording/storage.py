@@ -2,18 +2,19 @@
 
 import json
 import zipfile
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from analysis.maps.methods import find_method
-from analysis.recording.spool import Layout, Spool
+from analysis.recording.spool import CHUNK, Layout, Spool
 from repro.agents.run_files import FORMAT, check_format
-from repro.atari.games import OBSERVATION_SHAPE, SIDE
+from repro.atari.emulator import RAM_SIZE, Emulator
+from repro.atari.games import OBSERVATION_SHAPE, SIDE, Game
 from repro.config.kinds import LABELS, Heads
-from repro.system.errors import UserError
+from repro.system.errors import UserError, require_at_least
 from repro.system.files import atomic_path
 
 _REMEDY = "`dueling saliency AGENT --out FILE.npz` makes one."
@@ -38,6 +39,9 @@ class Clip:
     methods: list[str]
     action: str | None = None
     versus: str | None = None
+    stakes_every: int = 0  # the stakes were measured at one step in this many; 0 for none
+    rules: dict[str, Any] = field(default_factory=dict)  # the fields of the player's `Game`
+    earlier_actions: list[int] = field(default_factory=list)  # those played before `start`
 
     @property
     def asked(self) -> str:
@@ -53,13 +57,15 @@ class Clip:
         rows: dict[str, tuple[tuple[int, ...], Any]] = {
             "screens": (tuple(self.screen_shape), np.uint8),
             "observations": (OBSERVATION_SHAPE, np.uint8),
-            "ram": ((128,), np.uint8),
+            "ram": ((RAM_SIZE,), np.uint8),
             "lives": ((), np.int32),
             "scores": ((), np.float32),
             "actions": ((), np.int32),
             "rewards": ((), np.float32),
             "ended": ((), np.bool_),
         }
+        if self.stakes_every:
+            rows["stakes"] = ((), np.float32)
         for viewer, (_, heads) in enumerate(self.viewers):
             rows[column("value_stream", viewer)] = ((), np.float32)
             for name in ("advantage_stream", *(["q"] if LABELS[heads].has_q else [])):
@@ -75,12 +81,11 @@ def column(name: str, viewer: int, suffix: str = "") -> str:
     return f"{name}{suffix}_{viewer + 1}" if viewer else name + suffix
 
 
-@dataclass(frozen=True)
 class Recording:
     """Its arrays lie on disk until it is closed, as `with` does. `recording[name]` reads one."""
 
-    clip: Clip
-    spool: Spool = field(default_factory=Spool)
+    def __init__(self, clip: Clip) -> None:
+        self.clip, self.spool = clip, Spool(clip.layout())
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self.clip.layout():
@@ -97,6 +102,46 @@ class Recording:
         with atomic_path(Path(path)) as scratch:
             self.spool.to_npz(scratch, json.dumps({"format": FORMAT, **asdict(self.clip)}))
 
+    def emulator(self, step: int) -> Emulator:
+        """A live emulator at `step`, counted as the video shows it, reached by replaying."""
+        clip, row = self.clip, self._row(step)
+        rng = np.random.default_rng(clip.seed)
+        emulator = Emulator(Game(**clip.rules) if clip.rules else Game(clip.game), rng)
+        for action in [*clip.earlier_actions, *self["actions"][:row]]:
+            rng.random()  # the player drew its action from the generator that starts episodes
+            emulator.step(action)
+            if emulator.ended:
+                emulator.reset()
+        if not np.array_equal(emulator.ram, self.spool.read("ram", row)):
+            raise UserError(
+                f"Replaying this recording does not lead to its step {step:,}. It was made by "
+                "another version of dueling or of ale-py. Record it again."
+            )
+        return emulator
+
+    def part(self, start: int | None = None, steps: int | None = None) -> "Recording":
+        """A copy of `steps` steps from `start`, which is counted as the video shows it."""
+        clip = self.clip
+        first = 0 if start is None else self._row(start)
+        steps = clip.steps - first if steps is None else int(steps)
+        require_at_least(1, steps=steps)
+        self._row(clip.start + first + steps - 1)
+        earlier = clip.earlier_actions + self["actions"][:first].tolist()
+        part = Recording(
+            replace(clip, start=clip.start + first, steps=steps, earlier_actions=earlier)
+        )
+        for name in clip.layout():
+            for row in range(0, steps, CHUNK):
+                rows = slice(first + row, first + min(row + CHUNK, steps))
+                part.spool.write(name, row, self.spool.read(name, rows))
+        return part
+
+    def _row(self, step: int) -> int:
+        first, last = self.clip.start, self.clip.start + self.clip.steps - 1
+        if not first <= step <= last:
+            raise UserError(f"This recording holds steps {first:,} to {last:,}, not {step:,}.")
+        return int(step) - first
+
 
 def load_recording(path: str | Path) -> Recording:
     path = Path(path)
@@ -108,13 +153,11 @@ def load_recording(path: str | Path) -> Recording:
         check_format(metadata, path)
         del metadata["format"]
         metadata["viewers"] = [Viewer(*viewer) for viewer in metadata["viewers"]]
-        recording = Recording(Clip(**metadata))
-        layout = recording.clip.layout()
-        recording.spool.from_npz(path, list(layout))
-        if not (
-            recording.clip.steps and recording.clip.viewers and recording.spool.matches(layout)
-        ):
-            raise ValueError("its arrays do not fit its metadata")
+        clip = Clip(**metadata)
+        if clip.steps < 1 or not clip.viewers:
+            raise ValueError("it holds no steps or no agents")
+        recording = Recording(clip)
+        recording.spool.from_npz(path)
     except UserError:
         raise
     except (zipfile.BadZipFile, KeyError, TypeError, ValueError, EOFError) as error:

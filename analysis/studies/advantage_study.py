@@ -13,7 +13,7 @@ from analysis.reporting.intervals import Estimate, mean_estimate, stratified_int
 from analysis.reporting.pages import write_page, write_table
 from analysis.reporting.plots import COLOURS, GREY, embedded, tidy
 from analysis.studies.lambdas import Rollouts, draw_errors, lambda_errors, relative, write_errors
-from analysis.studies.rollouts import Episode, Player
+from analysis.studies.rollouts import Episode, Sampler
 from repro import returns
 from repro.agents.checkpoints import load_agent
 from repro.system.errors import UserError, require_at_least
@@ -60,7 +60,7 @@ def advantage(
             "Lower --states, --rollouts or --horizon."
         )
     check_output(out / "report.html", [".html"])
-    player = Player(loaded, epsilon, np.random.default_rng(seed))
+    player = Sampler(loaded, epsilon, np.random.default_rng(seed))
     with Progress("Rolling out", progress) as bar:
         game, branches = player.whole_episode(states), []
         for index, position in enumerate(game.positions):

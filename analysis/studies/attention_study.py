@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from analysis.maps.attribution import saliency
 from analysis.maps.methods import find_method
 from analysis.recording import enduro
-from analysis.recording.playing import AgentSource, load_agents, one_game
+from analysis.recording.player import AgentSource, Player, episodes_together
+from analysis.recording.playing import load_agents
 from analysis.recording.spool import CHUNK
 from analysis.reporting.intervals import mean_interval
 from analysis.reporting.plots import COLOURS, GREY, literal, save_figure, tidy
@@ -72,10 +73,12 @@ def attention(
 def _watch(agent: Agent, seed: int, method: str, every: int) -> dict[str, Looks]:
     masks, slots = enduro.region_masks(), []
     sums: dict[str, list[np.ndarray]] = {}
-    moments = islice(one_game(agent, seed), 0, None, every)
+    moments = islice(
+        episodes_together([Player(agent, np.random.default_rng(seed))]), 0, None, every
+    )
     while chunk := list(islice(moments, CHUNK)):
-        slots.append(enduro.nearest_car(np.array([moment.ram for moment in chunk])))
-        observations = np.array([moment.observations for moment in chunk])
+        slots.append(enduro.nearest_car(np.array([moment.ram for _, moment in chunk])))
+        observations = np.array([moment.position.observation for _, moment in chunk])
         for stream, maps in saliency(agent, observations, method, seed=seed)._asdict().items():
             if maps is not None:
                 parts = [maps.sum(axis=(1, 2)), *np.einsum("ryx,tyx->rt", masks, maps)]

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
 
 from analysis.maps.attribution import saliency
 from analysis.maps.methods import METHODS, find_methods
-from analysis.recording.playing import AgentSource, sampled_observations
+from analysis.recording.player import AgentSource, Player
 from analysis.reporting.intervals import Estimate, mean_estimate
 from analysis.reporting.pages import write_page, write_table
 from analysis.reporting.plots import embedded
@@ -104,7 +104,7 @@ def audit(
         raise UserError(f"{loaded.name} has no layers with weights, so there is nothing to audit.")
     check_output(out / "report.html", [".html"])
     with Progress("Auditing", progress) as bar:
-        bench = _Bench(loaded, sampled_observations(loaded, states, steps, seed), seed)
+        bench = _Bench(loaded, _sampled(loaded, states, steps, seed), seed)
         findings = []
         for index, method in enumerate(names):
             bar.update(index / len(names), method)
@@ -139,6 +139,13 @@ def audit(
         agreement_plot=embedded(audit_plots.agreement(alike), out / "agreement.png"),
     )
     return result
+
+
+def _sampled(agent: Agent, count: int, steps: int, seed: int) -> np.ndarray:
+    """`count` of the first `steps` observations, drawn at random."""
+    chosen = set(np.random.default_rng(seed).choice(steps, count, replace=False).tolist())
+    moments = enumerate(islice(Player(agent, np.random.default_rng(seed)).play(), steps))
+    return np.array([moment.position.observation for step, moment in moments if step in chosen])
 
 
 class _Bench:

@@ -53,9 +53,20 @@ function paint(canvas, source, smooth) {
   return context;
 }
 
-function paintMap(canvas, grey, map) {
-  const { colour } = data.palette;
-  const context = paint(canvas, grey, false);
+// A copy of the screen in which black and white become the two colours of a palette's ramp.
+function tinted(screen, [black, white]) {
+  const { width, height } = screen.canvas;
+  const context = new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
+  context.drawImage(screen.canvas, 0, 0);
+  recolour(context, (r, g, b) => {
+    const level = (0.299 * r + 0.587 * g + 0.114 * b) / 255;
+    return black.map((low, channel) => low + level * (white[channel] - low));
+  });
+  return context;
+}
+
+function paintMap(canvas, plain, salient, map) {
+  const context = canvas.getContext("2d");
   if (!map) {
     Object.assign(context, { fillStyle: "#20242d", font: "44px system-ui", textAlign: "center" });
     context.fillRect(0, 0, canvas.width, canvas.height);
@@ -64,9 +75,12 @@ function paintMap(canvas, grey, map) {
     return;
   }
   const strength = $("#strength").valueAsNumber;
-  recolour(map, (level) => [...(colour ?? [255, 0, 0]), level * strength]);
-  context.globalCompositeOperation = colour ? "source-over" : "lighter";
-  paint(canvas, map, true);
+  recolour(map, (level) => [0, 0, 0, level * strength]);
+  // The map is a stencil for the salient colours, and the plain screen goes behind them.
+  for (const [operation, source] of [["copy", map], ["source-in", salient], ["destination-over", plain]]) {
+    context.globalCompositeOperation = operation;
+    paint(canvas, source, source === map);
+  }
   context.globalCompositeOperation = "source-over";
 }
 
@@ -79,13 +93,10 @@ async function drawPanels() {
   ]);
   if (step !== state.step || method !== state.method) return;
   for (const viewer of data.viewers) paint($(".game", viewer.row), screen, false);
-  recolour(screen, (r, g, b) => {
-    const level = (0.299 * r + 0.587 * g + 0.114 * b) * data.palette.screen_brightness;
-    return [data.palette.colour ? level : 0, level, level];
-  });
+  const [plain, salient] = [data.palette.plain, data.palette.salient].map((ramp) => tinted(screen, ramp));
   data.viewers.forEach((viewer, index) => {
-    paintMap($(".value", viewer.row), screen, maps[2 * index]);
-    paintMap($(".advantage", viewer.row), screen, maps[2 * index + 1]);
+    paintMap($(".value", viewer.row), plain, salient, maps[2 * index]);
+    paintMap($(".advantage", viewer.row), plain, salient, maps[2 * index + 1]);
   });
   document.body.dataset.drawn = `${step} ${method}`;
 }
@@ -98,9 +109,11 @@ function drawNumbers() {
     $("mark", viewer.row).hidden = !disagrees(viewer, step);
     $(".readout", viewer.row).textContent =
       `V(s) = ${signed(viewer.values[step], 2)} · gap ${signed(viewer.gaps[step], 3)} · bars: ${viewer.labels.bars}`;
+    // The usual scale widens at a step whose advantages exceed it, so that no bar is cut.
+    const longest = Math.max(viewer.longestBar, ...viewer.advantages[step].map(Math.abs));
     [...$(".bars", viewer.row).children].forEach((bar, action) => {
       const advantage = viewer.advantages[step][action];
-      const reach = 50 * clamp(advantage / viewer.longestBar, -1, 1);
+      const reach = (50 * advantage) / longest;
       bar.classList.toggle("chosen", action === chosen);
       Object.assign($("i", bar).style, { left: `${50 + Math.min(reach, 0)}%`, width: `${Math.abs(reach)}%` });
       $("output", bar).textContent = signed(advantage, 3);
@@ -235,6 +248,7 @@ function buildViewer(viewer, index) {
 }
 
 function build() {
+  Object.assign($("#strength"), { max: Math.max(2, data.palette.strength), value: data.palette.strength });
   const style = document.documentElement.style;
   style.setProperty("--rows", data.viewers.length);
   style.setProperty("--aspect", HEIGHT / WIDTH);

@@ -11,7 +11,6 @@ from toys import random_agent
 
 import analysis
 from analysis.drawing.overlays import PALETTES, Scale, overlay
-from analysis.recording.moments import bookmarks
 
 CHROMIUM = shutil.which("chromium")
 in_a_browser = pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH")
@@ -64,7 +63,7 @@ def test_the_panels_show_the_recording(page, recording):
     shows(page, 66)
     screen, maps = recording["screens"][66], recording["advantage"]
     assert np.array_equal(pixels(page, ".game")[::4, ::4], screen)
-    strength = Scale.fit([maps], 1.0).strength(maps[66])
+    strength = Scale.fit([maps], "jacobian").strength(maps[66])
     expected, plain = (overlay(screen, s, PALETTES["red"], 4) for s in (strength, 0 * strength))
     assert (
         abs(pixels(page, ".advantage") - expected).mean()
@@ -117,18 +116,3 @@ def test_disagreements_are_marked_and_a_phone_needs_no_sideways_scroll(page, rec
     expect(page.locator("mark").first).to_be_hidden()
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-
-
-def test_bookmarks_by_hand():
-    values, advantages = np.zeros(60), np.zeros((60, 3))
-    values[20:], values[41:] = -1, -9  # the second fall is a new game
-    advantages[[5, 6, 30], 1] = [2, 3, 1]
-    lives = np.repeat([3, 2, 1], [10, 31, 19])
-    arrays = {"value_stream": values, "advantage_stream": advantages, "lives": lives}
-    assert bookmarks(arrays | {"ended": np.arange(60) == 40}) == [
-        (6, "Large gap"),
-        (10, "Life lost"),
-        (20, "V drops"),
-        (30, "Large gap"),
-        (40, "Game over"),
-    ]

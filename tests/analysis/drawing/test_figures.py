@@ -1,92 +1,62 @@
-import csv
-
 import numpy as np
 import pytest
 from PIL import Image
-from toys import TINY, random_agent
+from toys import TINY
 
 import analysis
 import repro
-from analysis.recording import enduro
-from analysis.recording.moments import action_gaps, by_action_gap, by_nearest_car
-from analysis.reporting.intervals import mean_interval
-from analysis.studies.attention_study import summarise
+from analysis.drawing import figures
 from repro import UserError
 
 
-def test_the_nearest_car_is_read_from_ram():
-    ram = np.zeros((3, 128), np.uint8)
-    ram[:, [26, 34]] = 9  # the bytes on either side of the slots
-    ram[0, [27, 30]] = ram[1, 33] = 150
-    assert enduro.nearest_car(ram).tolist() == [0, 6, enduro.NO_CAR]
+@pytest.fixture
+def sheets(monkeypatch):
+    """The Matplotlib figures, as they would have been saved."""
+    drawn = []
+    monkeypatch.setattr(figures, "save_sheet", lambda sheet, *_: drawn.append(sheet))
+    return drawn
 
 
-def test_regions_keep_their_areas():
-    areas = [20 * 152, 93 * 152, 30 * 64]
-    assert enduro.region_masks().mean(axis=(1, 2)) * 210 * 160 == pytest.approx(areas)
-
-
-def test_enduro_moments_follow_the_cars():
-    too_early = [4] * 75 + [1] * 75
-    slots = np.array([*too_early, 0, 4, 4, 4, 4, 3, 2, 1, 2, 1, 1, 0])
-    gaps = np.zeros(len(slots))
-    gaps[157:161] = [30, 0, 9, 4]
-    assert [choice.step for choice in by_nearest_car(slots, gaps)[0]] == [154, 159]
-    with pytest.raises(UserError, match="--at"):
-        by_nearest_car(slots[:157], gaps[:157])
-
-
-def test_the_sideways_gap_ignores_the_verges():
-    screen = np.full((210, 160, 3), 70, np.uint8)
-    screen[:, :8] = screen[60:155, 30:32] = 0
-    screen[145:154, 72:88] = 200
-    assert enduro.sideways_gap(screen) == np.inf
-    screen[120:128, 96:104] = 130
-    assert enduro.sideways_gap(screen) == 20
-
-
-def test_other_moments_follow_the_action_gap():
-    assert action_gaps(np.array([[1.0, 5.0, -9.0, 3.0]])).tolist() == [2]
-    assert [choice.step for choice in by_action_gap(np.arange(101)[::-1])[0]] == [90, 2]
+def pictured(sheet):
+    return [axes for axes in sheet.axes if axes.images]
 
 
 def test_figures_are_png_or_pdf_with_red_on_them(agent, tmp_path):
-    with Image.open(analysis.figure(agent, tmp_path / "a.png", steps=30)) as image:
+    with Image.open(analysis.figure(agent, tmp_path / "a.png", steps=9)) as image:
         red, green, _ = np.asarray(image.convert("RGB"), int).T
-    assert (red - green > 150).any()
-    pdf = analysis.figure(agent, tmp_path / "a.pdf", steps=2, at=[3], method="sarfa")
+    assert (red - green > 120).any()
+    pdf = analysis.figure(agent, tmp_path / "a.pdf", steps=2, at=np.array([3]), method="sarfa")
     assert pdf.read_bytes().startswith(b"%PDF")
 
 
-def test_snapshots_each_get_a_column(tmp_path):
+def test_labels_name_the_rows_or_in_landscape_the_pairs(agent, tmp_path, sheets):
+    options = {"at": [1, 3], "steps": 4, "labels": ["Before", "A $5 shot"]}
+    for landscape in (False, True):
+        analysis.figure(agent, tmp_path / "a.png", landscape=landscape, **options)
+    upright, wide = sheets
+    assert [axes.get_ylabel() for axes in pictured(upright)] == ["Before", "", r"A \$5 shot", ""]
+    assert [t.get_text() for axes in wide.axes for t in axes.texts] == ["Before", r"A \$5 shot"]
+    assert upright.get_figheight() > upright.get_figwidth()
+    assert wide.get_figwidth() > 2 * wide.get_figheight()
+    with pytest.raises(UserError, match="one label for each of the 2"):
+        analysis.figure(agent, tmp_path / "a.png", labels=["Only one"])
+
+
+def test_a_users_own_states_are_drawn_on_their_own_screens(agent, observations, tmp_path, sheets):
+    screens = np.full((2, 210, 160, 3), 77, np.uint8)
+    options = {"screens": screens, "method": "jacobian,objects", "strength": 0}
+    analysis.draw_maps(agent, observations[:2], tmp_path / "a.png", **options)
+    panels = pictured(sheets[0])
+    assert len(panels) == 8 and all((axes.images[0].get_array() == 77).all() for axes in panels)
+    assert panels[2].get_xlabel() == f"V = {agent.streams(observations[1:2]).value[0]:.2f}"
+    with pytest.raises(UserError, match=r"shape \[3, height"):
+        analysis.draw_maps(agent, observations[:3], tmp_path / "a.png", screens=screens)
+
+
+def test_snapshots_each_get_a_column(tmp_path, sheets):
     run = repro.train("pong", tmp_path / "run", frames=400, first_snapshot_frames=100, **TINY)
-    with Image.open(analysis.figure(run, tmp_path / "a.png", steps=9, snapshots=True)) as image:
-        assert image.width == 200 * (3 * 2.0 + 0.6)  # at 104, 200 and 400 frames
+    analysis.figure(run, tmp_path / "a.png", steps=4, at=[3], snapshots=True)
+    titles = [axes.get_title() for axes in pictured(sheets[0])]
+    assert titles == ["104 frames", "200 frames", "400 frames", "", "", ""]
     with pytest.raises(UserError, match="no snapshots"):
         analysis.figure(run / "latest.safetensors", tmp_path / "a.png", snapshots=True)
-
-
-def test_a_games_summary_by_hand():
-    looks = summarise(
-        np.array([0, 1, 1, 7]), np.array([[4.0, 6, 8, 2]]), np.array([[1.0, 2, 2, 0]])
-    )
-    np.testing.assert_allclose(looks.strength, [0.8, 1.4, *[np.nan] * 5, 0.4])
-    assert (looks.shares.tolist(), looks.near_over_far) == ([0.25], 3)
-
-
-def test_intervals_are_students():
-    mean, low, high = mean_interval([[1, 5], [2, np.nan], [3, np.nan]])
-    assert mean.tolist() == [2, 5]
-    assert (low[0], high[0]) == pytest.approx((2 - 2.484, 2 + 2.484), abs=1e-3)
-    assert np.isnan(high[1])
-
-
-def test_the_attention_study_writes_its_numbers(agent, tmp_path):
-    driver = random_agent("enduro", max_episode_frames=400)
-    plot = analysis.attention(driver, tmp_path, games=2)
-    with plot.with_suffix(".csv").open(encoding="utf-8") as file:
-        rows = [row for row in csv.DictReader(file) if row["measure"].startswith("share")]
-    assert len(rows) == 6
-    assert all(0 <= float(row["mean"]) < 1 and row["high"] != "nan" for row in rows)
-    with pytest.raises(UserError, match="another game"):
-        analysis.attention(agent, tmp_path)

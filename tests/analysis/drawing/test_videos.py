@@ -64,13 +64,33 @@ def test_the_mp4_is_h264_at_game_speed_and_shows_what_was_drawn(recording, tmp_p
     assert np.array_equal(drawn[504:][GAME], drawn[GAME])
     for panel in (VALUE, ADVANTAGE):
         pixels = np.array([frame[panel] for frame in frames], np.int16)
-        assert ((pixels[..., 0] > 230) & (pixels[..., 1:] < 30).all(axis=-1)).any()
+        assert (pixels[..., 0] - pixels[..., 1:].max(axis=-1) > 140).any()
 
 
 def test_the_chosen_action_is_marked(recording):
     frame = next(panels.frames(recording, "jacobian", PALETTES["red"]))
     rows = np.flatnonzero((frame[216:504, 1060:] == panels._CHOSEN).all(axis=-1).any(axis=1))
     assert set(rows // 40) == {recording["actions"][0]}
+
+
+def test_a_lead_between_two_outlying_advantages_is_visible(agents):
+    with analysis.record(agents[0], 100) as recorded:
+        advantages = np.full((100, 6), 0.1)
+        advantages[0, :2] = 3.2, 5.1
+        recorded.spool.write("advantage_stream", 0, advantages)
+        bars = next(panels.frames(recorded, "jacobian", PALETTES["red"]))[[236, 276], 1200:]
+    lengths = ((bars == panels._BAR) | (bars == panels._CHOSEN)).all(axis=-1).sum(axis=1)
+    assert lengths[0] / lengths[1] == pytest.approx(3.2 / 5.1, abs=0.02)
+
+
+def test_a_part_of_a_recording_as_a_plain_video(recording, tmp_path):
+    out = tmp_path / "a.mp4"
+    frames = decoded(analysis.render(recording, out, method="none", start=np.int64(40), steps=3))
+    assert [frame.shape for frame in frames] == [(840, 640, 3)] * 3
+    errors = np.abs(recording["screens"].astype(int) - frames[0][1::4, 1::4]).mean(axis=(1, 2, 3))
+    assert errors.argmin() == 35
+    with pytest.raises(UserError, match="steps 5 to 74, not 75"):
+        analysis.render(recording, out, start=70, steps=6)
 
 
 def test_an_npz_is_plain_numpy_and_renders_without_torch(agents, tmp_path):
@@ -101,6 +121,9 @@ def test_a_gif_loops_at_game_speed(tmp_path):
     ("games", "out", "options", "cause"),
     [
         (["pong", "enduro"], "a.mp4", {}, "of one game"),
+        (["pong"] * 33, "a.mp4", {}, "room for 24 agents"),
+        (["pong"], "a.html", {"method": "none"}, "needs maps"),
+        (["pong"], "a.mp4", {"layer": "encoder.relu2"}, "Only gradcam"),
         (["pong"], "a.avi", {}, "must end in .mp4"),
         (["pong"], "file/a.mp4", {}, "Cannot write"),
         (["pong"], "a.mp4", {"steps": 0}, "steps must be at least 1"),

@@ -7,7 +7,7 @@ from toys import random_agent
 import analysis
 from analysis.studies.advantage_study import agreement
 from analysis.studies.lambdas import Rollouts, lambda_errors
-from analysis.studies.rollouts import Player
+from analysis.studies.rollouts import Sampler
 from repro import UserError
 from repro.atari.emulator import Emulator
 
@@ -18,7 +18,7 @@ def test_shared_rollouts_equal_ones_played_alone():
     emulator = Emulator(agent.game, rng)
     for _ in range(20):
         emulator.step(1)
-    start, player = emulator.save(), Player(agent, 0.5, rng)
+    start, player = emulator.save(), Sampler(agent, 0.5, rng)
     state = rng.bit_generator.state
     tried = player.branch(start, rollouts=3, horizon=50)
     rng.bit_generator.state = state
@@ -39,7 +39,7 @@ def test_shared_rollouts_equal_ones_played_alone():
 
 
 def test_the_value_is_the_policys_expected_q_and_not_the_v_stream(agent, observations):
-    view = Player(agent, 0.3, np.random.default_rng(0)).view(observations)
+    view = Sampler(agent, 0.3, np.random.default_rng(0)).view(observations)
     q = agent.streams(observations).q.numpy()
     np.testing.assert_allclose(view.values, 0.7 * q.max(1) + 0.3 * q.mean(1), atol=1e-4)
     np.testing.assert_allclose((view.policy * view.advantages).sum(1), 0, atol=1e-9)
