@@ -205,28 +205,31 @@ def attention(
     agents: Agents,
     /,
     out: Path,
-    games: Count = 5,
+    episodes: Annotated[Count, tyro.conf.arg(aliases=["--games"])] = 10,
+    states: Count = 60,
     method: MethodName = "jacobian",
     every: Count = 4,
     seed: int = 0,
     device: str = "auto",
 ) -> None:
-    """Measure where each stream looks in Enduro, against the distance to the nearest car.
+    """Measure how strong each stream's map is when much is at stake, and when little is.
+
+    In Enduro, this also measures the effect of removing cars and of changing the score.
 
     Args:
-        agents: Enduro agents. Each plays its own games.
+        agents: Agents of one game. Each plays its own episodes.
         out: A folder for attention.png and attention.csv.
-        games: Whole games for each agent.
+        episodes: How many whole episodes each agent plays.
+        states: At how many steps of each episode the stakes are measured.
         method: How the maps are made.
         every: Make a map at one step in this many.
-        seed: Fixes the games.
-        device: A torch device. auto: CUDA where present.
+        seed: The same seed gives the same play.
+        device: A torch device. auto takes CUDA where there is one.
     """
-    loaded = [repro.load_agent(agent, device) for agent in agents]
-    path = analysis.attention(
-        loaded, out, games=games, method=method, every=every, seed=seed, progress=True
-    )
-    print(path)
+    options = dict(locals())
+    options["agents"] = [repro.load_agent(agent, device) for agent in agents]
+    del options["device"]
+    print(analysis.attention(**options, progress=True))
 
 
 def audit(
@@ -244,11 +247,11 @@ def audit(
     Args:
         agent: A shipped name, a checkpoint file or a run folder.
         out: A folder for report.html, its plots and its CSV files.
-        methods: Those to test, with commas between.
-        states: Observations to test them on.
-        steps: Steps of play to draw those from.
-        seed: Fixes the game, the fills and the scrambled weights.
-        device: A torch device. auto: CUDA where present.
+        methods: The methods to test, with commas between them.
+        states: How many observations they are tested on.
+        steps: How many steps of play those are drawn from.
+        seed: The same seed gives the same play, fills and scrambled weights.
+        device: A torch device. auto takes CUDA where there is one.
     """
     loaded = repro.load_agent(agent, device)
     result = analysis.audit(

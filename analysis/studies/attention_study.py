@@ -1,145 +1,190 @@
-"""The paper's Enduro claim, measured: does the advantage stream attend only when a car is close?"""
+"""The paper's claim, measured: does the advantage stream attend only when the action matters?"""
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from analysis.maps.attribution import saliency
 from analysis.maps.methods import find_method
 from analysis.recording import enduro
-from analysis.recording.player import AgentSource, Player, episodes_together
+from analysis.recording.player import AgentSource, Moment, Player, Reservoir, episodes_together
 from analysis.recording.playing import load_agents
 from analysis.recording.spool import CHUNK
+from analysis.recording.stakes import stakes
 from analysis.reporting.intervals import mean_interval
-from analysis.reporting.plots import COLOURS, GREY, literal, save_figure, tidy
+from analysis.reporting.pages import write_table
+from analysis.reporting.plots import save_figure
+from analysis.studies import attention_plots
+from analysis.studies.enduro_attention import CarTrials, Measures, by_nearest_car, mean_or_nan
 from repro.agents.agent import Agent
+from repro.atari.emulator import Position
 from repro.system.errors import UserError, require_at_least
-from repro.system.files import check_output, write_csv
+from repro.system.files import check_output
+from repro.system.notebook import ShownPath
 from repro.system.progress import Progress
 
-_DISTANCES = ["beside", *map(str, range(1, enduro.SLOTS)), "no car"]
-_NEAR, _FAR = slice(0, enduro.JUST_AHEAD + 1), slice(enduro.FAR_OFF, None)
+LOW_QUANTILE, HIGH_QUANTILE = 0.3, 0.9
+MOST_STATES = 500
+
+_TOGETHER = 10  # episodes that are played in step
 
 
-class Looks(NamedTuple):
-    """One stream over one game."""
-
-    strength: np.ndarray  # by the nearest car's slot: the mean map total, over the game's mean
-    shares: np.ndarray  # by region: its part of all the game's saliency
-    near_over_far: float  # the mean total with a car near, over that with none near
+class _Episode(NamedTuple):
+    stakes: np.ndarray  # of the sampled states
+    strengths: dict[str, np.ndarray]  # by stream: their maps' totals, over the episode's mean
+    measures: Measures
 
 
 def attention(
     agents: AgentSource | Sequence[AgentSource],
     out: str | Path,
     *,
-    games: int = 5,
+    episodes: int = 10,
+    states: int = 60,
     method: str = "jacobian",
     every: int = 4,
     seed: int = 0,
+    games: int | None = None,
     progress: bool = False,
 ) -> Path:
-    """Each agent plays whole games of Enduro, with a map at one step in `every`.
+    """Each agent plays whole episodes, with a map at one step in `every`.
 
-    Writes attention.png, which it returns, and attention.csv. Intervals are 95% across games.
+    The stakes are measured at `states` random steps of each. Writes attention.png, which it
+    returns, and attention.csv, with 95% intervals across episodes. `games` is another name for
+    `episodes`.
     """
-    plot = Path(out) / "attention.png"
-    require_at_least(2, games=games)
-    require_at_least(1, every=every)
+    plot, episodes = Path(out) / "attention.png", episodes if games is None else games
+    require_at_least(2, episodes=episodes)
+    require_at_least(1, every=every, states=states)
     require_at_least(0, seed=seed)
-    find_method(method)
-    loaded = load_agents(agents)
-    if loaded[0].game.name != "enduro":
-        raise UserError(f"This study reads Enduro's cars, and {loaded[0].name} plays another game.")
+    if states > MOST_STATES:
+        raise UserError(f"states must be at most {MOST_STATES}, not {states}.")
+    caption, loaded = find_method(method).caption, load_agents(agents)
     check_output(plot, [".png"])
-    results: list[dict[str, list[Looks]]] = [{} for _ in loaded]
-    with Progress("Playing", progress) as bar:
-        for index, (agent, streams) in enumerate(zip(loaded, results, strict=True)):
-            for game in range(games):
-                bar.update((index * games + game) / (games * len(loaded)), agent.name)
-                for stream, looks in _watch(agent, seed + game, method, every).items():
-                    streams.setdefault(stream, []).append(looks)
+    results = []
+    with Progress("Playing", progress, steady=False) as bar:
+        for index, agent in enumerate(loaded):
+            played: list[_Episode] = []
+
+            def report(done: int, status: str, before: int = index * episodes) -> None:
+                bar.update((before + done) / (episodes * len(loaded)), status)
+
+            for first in range(0, episodes, _TOGETHER):
+                seeds = range(seed + first, seed + min(first + _TOGETHER, episodes))
+                _watch(
+                    [_Watcher(agent, one, method, every, states) for one in seeds], played, report
+                )
+            results.append(_estimates(played))
     names = [agent.name for agent in loaded]
-    header = ["agent", "stream", "measure", "mean", "low", "high"]
-    write_csv(plot.with_suffix(".csv"), header, _rows(names, results))
-    save_figure(_draw(names, results, f"{find_method(method).caption} maps, {games} games"), plot)
-    return plot
-
-
-def _watch(agent: Agent, seed: int, method: str, every: int) -> dict[str, Looks]:
-    masks, slots = enduro.region_masks(), []
-    sums: dict[str, list[np.ndarray]] = {}
-    moments = islice(
-        episodes_together([Player(agent, np.random.default_rng(seed))]), 0, None, every
-    )
-    while chunk := list(islice(moments, CHUNK)):
-        slots.append(enduro.nearest_car(np.array([moment.ram for _, moment in chunk])))
-        observations = np.array([moment.position.observation for _, moment in chunk])
-        for stream, maps in saliency(agent, observations, method, seed=seed)._asdict().items():
-            if maps is not None:
-                parts = [maps.sum(axis=(1, 2)), *np.einsum("ryx,tyx->rt", masks, maps)]
-                sums.setdefault(stream, []).append(np.array(parts))
-    return {
-        stream: summarise(np.concatenate(slots), *np.split(np.hstack(parts), [1]))
-        for stream, parts in sums.items()
-    }
-
-
-def summarise(slots: np.ndarray, totals: np.ndarray, in_regions: np.ndarray) -> Looks:
-    """From each step's slot [T], map total [1, T] and sum over each region [regions, T]."""
-    steps = np.bincount(slots, minlength=len(_DISTANCES))
-    summed = np.bincount(slots, totals[0], minlength=len(_DISTANCES))
-    with np.errstate(invalid="ignore", divide="ignore"):  # a distance that never occurs is NaN
-        near, far = (summed[part].sum() / steps[part].sum() for part in (_NEAR, _FAR))
-        shares = in_regions.sum(axis=1) / totals.sum()
-        return Looks(summed / steps / totals.mean(), shares, near / far)
-
-
-def _rows(names: list[str], results: list[dict[str, list[Looks]]]) -> list[list[object]]:
-    measures = [
-        *(f"strength, nearest car: {distance}" for distance in _DISTANCES),
-        *(f"share on {region}" for region in enduro.REGIONS),
-        "near over far",
+    rows = [
+        [name, stream, measure, *numbers]
+        for name, estimates in zip(names, results, strict=True)
+        for (stream, measure), numbers in estimates.items()
     ]
-    return [
-        [name, stream, measure, *np.round(numbers, 4)]
-        for name, streams in zip(names, results, strict=True)
-        for stream, games in streams.items()
-        for measure, *numbers in zip(
-            measures, *mean_interval([np.hstack(looks) for looks in games]), strict=True
+    header = ["agent", "stream", "measure", "mean", "low", "high", "episodes"]
+    write_table(plot.with_suffix(".csv"), header, rows)
+    basis = f"{caption} maps, with 95% intervals across {episodes} episodes"
+    save_figure(attention_plots.draw(names, results, basis), plot)
+    return ShownPath(plot)
+
+
+class _Watcher:
+    """Follows one episode, and keeps only sums of its maps."""
+
+    def __init__(self, agent: Agent, seed: int, method: str, every: int, states: int) -> None:
+        self.player, self.steps = Player(agent, np.random.default_rng(seed)), 0
+        self._method, self._seed, self._every = method, seed, every
+        rng = np.random.default_rng([seed, 1])
+        self._sampled = Reservoir[Position](states, rng)
+        self._cars = CarTrials(self.player, rng) if agent.game.name == "enduro" else None
+        self._waiting: list[np.ndarray] = []
+        self._ram: list[np.ndarray] = []
+        self._sums: dict[str, list[np.ndarray]] = {}
+
+    def see(self, moment: Moment) -> None:
+        self._sampled.offer(moment.position)
+        if self.steps % self._every == 0:
+            if len(self._waiting) == CHUNK:
+                self._sum_waiting()
+            self._waiting.append(moment.position.observation)
+            self._ram.append(moment.ram)
+        if self._cars:
+            self._cars.see(self.steps)
+        self.steps += 1
+
+    def finish(self) -> _Episode:
+        self._sum_waiting()
+        sums = {stream: np.concatenate(parts) for stream, parts in self._sums.items()}
+        means = {stream: parts[:, 0].mean() or np.nan for stream, parts in sums.items()}
+
+        def strengths(observations: list[np.ndarray]) -> dict[str, np.ndarray]:
+            maps = self._maps(observations)
+            return {stream: maps[stream].sum(axis=(1, 2)) / means[stream] for stream in maps}
+
+        positions, measures = self._sampled.items, Measures()
+        if self._cars:
+            measures = self._cars.measures(strengths)
+            slots = enduro.nearest_car(np.array(self._ram))
+            for stream, parts in sums.items():
+                measures |= by_nearest_car(stream, slots, parts[:, 0], parts[:, 1:])
+        found = strengths([position.observation for position in positions])
+        return _Episode(stakes(self.player, positions), found, measures)
+
+    def _sum_waiting(self) -> None:
+        """Each map's total, and then its sum over each of Enduro's regions."""
+        for stream, maps in self._maps(self._waiting).items():
+            regions = np.einsum("ryx,tyx->rt", enduro.region_masks(), maps) if self._cars else []
+            sums = np.column_stack([maps.sum(axis=(1, 2)), *regions])
+            self._sums.setdefault(stream, []).append(sums)
+        self._waiting = []
+
+    def _maps(self, observations: list[np.ndarray]) -> dict[str, np.ndarray]:
+        maps = saliency(self.player.agent, np.array(observations), self._method, seed=self._seed)
+        return {stream: getattr(maps, stream) for stream in find_method(self._method).streams}
+
+
+def _watch(
+    watchers: list[_Watcher], played: list[_Episode], report: Callable[[int, str], None]
+) -> None:
+    """Add each one's episode to `played` when it ends."""
+    for index, moment in episodes_together([watcher.player for watcher in watchers]):
+        watcher = watchers[index]
+        watcher.see(moment)
+        if watcher.steps % CHUNK == 0:
+            report(len(played), f"{watcher.player.agent.name}, step {watcher.steps:,}")
+        if moment.outcome.ended:
+            played.append(watcher.finish())
+
+
+def by_stakes(levels: np.ndarray, strengths: np.ndarray, pooled: np.ndarray) -> dict[str, float]:
+    """One episode's mean strengths, in classes that all episodes' `pooled` stakes define.
+
+    Stakes are often tied, mostly at 0. A tie goes to the low class, which may so be the larger.
+    """
+    low_limit, high_limit = np.quantile(pooled, [LOW_QUANTILE, HIGH_QUANTILE])
+    low = levels <= low_limit
+    high = (levels >= high_limit) & ~low
+    classes = {"low": low, "middle": ~low & ~high, "high": high}
+    found = {f"strength, {name} stakes": mean_or_nan(strengths[c]) for name, c in classes.items()}
+    ratio = found["strength, high stakes"] / (found["strength, low stakes"] or np.nan)
+    return found | {"high over low stakes": ratio}
+
+
+def _estimates(played: list[_Episode]) -> attention_plots.Estimates:
+    """By stream and measure: the mean, its interval, and the episodes in which it was defined."""
+    pooled, rows = np.concatenate([episode.stakes for episode in played]), []
+    for levels, strengths, others in played:
+        measures = Measures()
+        for stream, found in strengths.items():
+            measures |= {(stream, n): x for n, x in by_stakes(levels, found, pooled).items()}
+        if len(strengths) == 2:
+            value, advantage = (measures[stream, "high over low stakes"] for stream in strengths)
+            measures["both", "advantage's rise less value's"] = advantage - value
+        rows.append(
+            measures | {("both", "share of states with no stakes"): np.mean(levels == 0)} | others
         )
-    ]
-
-
-def _draw(names: list[str], results: list[dict[str, list[Looks]]], basis: str) -> Figure:
-    drawn = Figure(figsize=(10, 0.6 + 3.2 * len(names)), layout="constrained")
-    grid = drawn.subplots(len(names), 2, squeeze=False, sharey="col", width_ratios=[3, 2])
-    areas, places = enduro.region_masks().mean(axis=(1, 2)), np.arange(len(enduro.REGIONS))
-    for (by_distance, by_region), name, streams in zip(grid, names, results, strict=True):
-        by_region.bar(places - 0.27, areas, 0.25, color="#c9ced6", label="area of the region")
-        for index, (stream, games) in enumerate(streams.items()):
-            colour = COLOURS[stream == "advantage"]
-            mean, low, high = mean_interval([looks.strength for looks in games])
-            by_distance.plot(_DISTANCES, mean, "o-", color=colour)
-            by_distance.fill_between(_DISTANCES, low, high, color=colour, alpha=0.2, linewidth=0)
-            mean, low, high = mean_interval([looks.shares for looks in games])
-            spread = [mean - low, high - mean]
-            by_region.bar(
-                places + 0.27 * index, mean, 0.25, yerr=spread, color=colour, label=stream
-            )
-        by_distance.axhline(1, color=GREY, linestyle=":", linewidth=1)
-        by_distance.set_title(literal(name), loc="left", weight="bold")
-        by_distance.set(xlabel="Nearest car (6 is at the horizon)", ylabel="Map total / game mean")
-        by_region.set_xticks(places, enduro.REGIONS)
-        by_region.set(ylabel="Share of the map")
-        tidy(by_distance)
-        tidy(by_region)
-    grid[0, 0].set_ylim(bottom=0)
-    handles, labels = grid[0, 1].get_legend_handles_labels()
-    title = f"{basis}, 95% intervals across games"
-    drawn.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False, title=title)
-    return drawn
+    table = np.array([[row[key] for key in rows[0]] for row in rows])
+    columns = zip(*mean_interval(table), np.isfinite(table).sum(axis=0), strict=True)
+    return dict(zip(rows[0], columns, strict=True))

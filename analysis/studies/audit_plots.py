@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from analysis.maps.methods import METHODS
 from analysis.reporting.plots import COLOURS, GREY, literal, tidy
 
-_COLOURS = dict(zip(METHODS, [*COLOURS, "#8c6d31"], strict=False))
+_COLOURS = dict(zip(METHODS, [*COLOURS, "#8c6d31", "#6a3d9a"], strict=False))
 _OUTPUTS = {"value": "V", "advantage": "A of the greedy action"}
 
 _ByFill = Mapping[str, np.ndarray]

@@ -5,16 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from analysis.maps.attribution import saliency
 from analysis.maps.methods import METHODS, find_methods
+from analysis.questions import NotApplicable
 from analysis.recording.player import AgentSource, Player
 from analysis.reporting.intervals import Estimate, mean_estimate
 from analysis.reporting.pages import write_page, write_table
 from analysis.reporting.plots import embedded
-from analysis.studies import audit_plots
+from analysis.studies import audit_plots, pointing
 from analysis.studies.map_fidelity import (
     StreamMaps,
     insertion_curves,
@@ -26,13 +28,16 @@ from analysis.studies.map_fidelity import (
 from repro.agents.agent import Agent
 from repro.agents.checkpoints import load_agent
 from repro.atari.games import SIDE
+from repro.networks import DuelingNetwork
 from repro.system.errors import UserError, require_at_least
 from repro.system.files import check_output
+from repro.system.notebook import ShownPath
 from repro.system.progress import Progress
 
 FILLS = ("black", "noise")
 STILL_ALIKE = 0.5
 MOST_STATES = 2000
+FEWEST_THREATS = 5  # with fewer, the pointing test is left out
 _UNCHANGED = 1e-5  # of a map's peak
 
 
@@ -48,6 +53,7 @@ class Findings:
     gains: dict[str, Estimate] = field(default_factory=dict)  # by fill
     likeness: dict[str, float] = field(default_factory=dict)  # by the last stage scrambled
     separate: bool | None = None  # the cross-stream test, for a dueling network
+    pointed: pointing.Pointing | None = None  # for Enduro
 
     @property
     def likeness_left(self) -> float:
@@ -59,6 +65,9 @@ class Findings:
         failed = {f"insertion from {fill}": not gain.low > 0 for fill, gain in self.gains.items()}
         failed["randomisation"] = self.likeness_left >= STILL_ALIKE
         failed["cross-stream"] = self.separate is False
+        # Only the advantage stream is claimed to single out the threat.
+        if self.pointed and self.stream == "advantage":
+            failed["pointing"] = not self.pointed.passed
         return [name for name, fails in failed.items() if fails]
 
 
@@ -66,6 +75,11 @@ class Findings:
 class Audit:
     page: Path
     findings: list[Findings]
+    threats: int  # the states of the pointing test
+    not_applicable: dict[str, str]  # by method, why it is not defined for this network
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return ShownPath(self.page)._repr_mimebundle_()
 
     @property
     def conclusion(self) -> str:
@@ -74,10 +88,12 @@ class Audit:
             stream: [f.method for f in self.findings if f.stream == stream and not f.failures]
             for stream in streams
         }
-        return " ".join(
+        sentences = [
             f"Passed for the {stream} stream: {', '.join(methods) or 'none'}."
             for stream, methods in passed.items()
-        )
+        ]
+        sentences += [f"{name} does not apply: {why}" for name, why in self.not_applicable.items()]
+        return " ".join(sentences)
 
 
 def audit(
@@ -92,6 +108,7 @@ def audit(
 ) -> Audit:
     """Test each method on `states` observations drawn from `steps` steps of play.
 
+    In Enduro, the pointing test uses the collision courses met in those steps.
     Writes report.html, its plots, audit.csv and agreement.csv.
     """
     out, names, loaded = Path(out), find_methods(methods), load_agent(agent)
@@ -104,13 +121,18 @@ def audit(
         raise UserError(f"{loaded.name} has no layers with weights, so there is nothing to audit.")
     check_output(out / "report.html", [".html"])
     with Progress("Auditing", progress) as bar:
-        bench = _Bench(loaded, _sampled(loaded, states, steps, seed), seed)
-        findings = []
+        observations, threats = _sampled(loaded, states, steps, seed)
+        bench, findings, not_applicable = _Bench(loaded, observations, threats, seed), [], {}
         for index, method in enumerate(names):
             bar.update(index / len(names), method)
-            findings += bench.examine(method)
+            try:
+                findings += bench.examine(method)
+            except NotApplicable as reason:
+                not_applicable[method] = str(reason)
+    if not findings:
+        raise UserError(" ".join(not_applicable.values()))
     findings.sort(key=lambda found: found.stream != "value")
-    result = Audit(out / "report.html", findings)
+    result = Audit(ShownPath(out / "report.html"), findings, len(threats), not_applicable)
     alike = {
         (a.stream, a.method, b.method): float(likeness(a.maps, b.maps).mean())
         for a, b in product(findings, findings)
@@ -141,17 +163,29 @@ def audit(
     return result
 
 
-def _sampled(agent: Agent, count: int, steps: int, seed: int) -> np.ndarray:
-    """`count` of the first `steps` observations, drawn at random."""
+def _sampled(
+    agent: Agent, count: int, steps: int, seed: int
+) -> tuple[np.ndarray, list[pointing.Threat]]:
+    """`count` of the first `steps` observations, drawn at random, and the threats among all."""
     chosen = set(np.random.default_rng(seed).choice(steps, count, replace=False).tolist())
-    moments = enumerate(islice(Player(agent, np.random.default_rng(seed)).play(), steps))
-    return np.array([moment.position.observation for step, moment in moments if step in chosen])
+    player = Player(agent, np.random.default_rng(seed))
+    observations, threats = [], list[pointing.Threat]()
+    for step, moment in enumerate(islice(player.play(), steps)):
+        if step in chosen:
+            observations.append(moment.position.observation)
+        wanted = agent.game.name == "enduro" and len(threats) < MOST_STATES
+        if wanted and step % pointing.EVERY == 0 and (threat := pointing.threat_to(player)):
+            threats.append(threat)
+    return np.array(observations), threats if len(threats) >= FEWEST_THREATS else []
 
 
 class _Bench:
     """The observations, fills and scrambled agents that all methods are tested on."""
 
-    def __init__(self, agent: Agent, observations: np.ndarray, seed: int) -> None:
+    def __init__(
+        self, agent: Agent, observations: np.ndarray, threats: list[pointing.Threat], seed: int
+    ) -> None:
+        self._threats = threats
         self._agent, self._observations, self._seed = agent, observations, seed
         self._actions = agent.streams(observations).advantage.argmax(dim=1).cpu().numpy()
         rng = np.random.default_rng(seed)
@@ -191,8 +225,13 @@ class _Bench:
             changed = explain(layers)
             for found in findings:
                 found.likeness[stage] = float(likeness(found.maps, changed[found.stream]).mean())
-        if self._agent.heads == "dueling":
+        if isinstance(self._agent.network, DuelingNetwork):
             _cross_streams(findings, explain)
+        if self._threats:
+            urgent, masks = map(np.array, zip(*self._threats, strict=True))
+            at_threats = saliency(self._agent, urgent, method, seed=self._seed)
+            for found in findings:
+                found.pointed = pointing.pointing(getattr(at_threats, found.stream), masks)
         return findings
 
 
@@ -232,6 +271,10 @@ def _write_tables(
             parts = (f"{fill}_gain", f"{fill}_gain_low", f"{fill}_gain_high")
             row |= dict(zip(parts, found.gains[fill], strict=True))
         row |= {f"likeness_{stage}": value for stage, value in found.likeness.items()}
+        if found.pointed:
+            parts = ("peak_on_threat", "peak_on_threat_low", "peak_on_threat_high")
+            row |= dict(zip(parts, found.pointed.hits, strict=True))
+            row |= {"share_on_threat": found.pointed.share, "threat_area": found.pointed.chance}
         row |= {"cross_stream": found.separate, "milliseconds": found.milliseconds}
         rows.append(row | {"passed": not found.failures})
     write_table(out / "audit.csv", list(rows[0]), (list(row.values()) for row in rows))
