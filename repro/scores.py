@@ -6,6 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from repro.atari.emulator import action_names
+from repro.atari.games import Game
+
 DATA = Path(__file__).parent / "data"
 
 PAPER_AGENTS = {
@@ -25,6 +28,13 @@ def paper_scores() -> dict[str, dict[str, float]]:
             row.pop("game"): {name: float(score) for name, score in row.items()}
             for row in csv.DictReader(file)
         }
+
+
+def action_count(game: str, full_action_space: bool = False) -> int:
+    """The size of a game's action set. Only a game outside the paper's 57 has to be started."""
+    if game in paper_scores() and not full_action_space:
+        return int(paper_scores()[game]["ale_actions"])
+    return 18 if full_action_space else len(action_names(Game(game)))
 
 
 def human_normalized(game: str, score: float) -> float | None:

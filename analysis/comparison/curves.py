@@ -1,110 +1,147 @@
-"""A comparison's plots: learning curves, and the paper's bars of improvement."""
+"""The plots of one game: evaluation scores, and training scores by frames and by time."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from analysis.comparison.published import published_curves
-from analysis.comparison.reading import Group
-from analysis.comparison.statistics import Pair
-from analysis.reporting.plots import COLOURS, GREY, literal, tidy
+from analysis.comparison.arms import Arm
+from analysis.comparison.published import DOPAMINE_DQN, published_curves
+from analysis.comparison.rows import Row, standard_error
+from analysis.comparison.verdict import score_pattern
+from analysis.reporting.plots import GREY, legend_below, line_style, literal, panel
+from analysis.reporting.words import counted
 from repro.atari.games import game_title
 from repro.scores import paper_scores
 from repro.system.counts import format_count
 
-_POINTS = 120
-_MOST_PAIRS = 6
-_MARKERS = "s^Dvx"
-_LINE_STYLES = ["-", "--", "-.", ":"]
+_PALE = "#8b929e"
+_MARKS = {
+    "duel": ("The paper's dueling DQN, 200M frames", (0, (8, 2, 1, 2))),
+    "dqn": ("The paper's regular DQN, 200M frames", (0, (5, 4))),
+    "human": ("Human", (0, (1, 2.5))),
+}
+_MARKERS_ON_A_LINE = 12
 
 
-def learning_curves(groups: list[Group]) -> Figure:
-    """For groups of one game. A line is the mean over seeds, and its band their range."""
-    game = groups[0].game
-    figure = Figure(figsize=(10, 4.8), layout="constrained")
-    by_frames, by_time = figure.subplots(1, 2, sharey=True)
-    for index, group in enumerate(groups):
-        if group.curves:
-            _draw(by_frames, group, index, "frames", 1)
-            _draw(by_time, group, index, "seconds", 60)
-    _draw_published(by_frames, game, max(group.reach("frames") for group in groups))
-    by_frames.xaxis.set_major_formatter(FuncFormatter(lambda frames, _: format_count(frames)))
-    by_frames.set(xlabel="Frames", ylabel="Score in training")
-    by_time.set(xlabel="Minutes of training")
-    low, high = by_frames.get_ylim()
-    for axes in (by_frames, by_time):
-        tidy(axes)
-        axes.set_xlim(left=0)
-        _mark_paper(axes, game, highest=high + (high - low))
-    figure.suptitle(game_title(game), x=0.01, ha="left", weight="bold")
-    handles, labels = by_frames.get_legend_handles_labels()
-    columns = max(1, 120 // (8 + max(map(len, labels))))
-    figure.legend(
-        handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=9
-    )
-    return figure
+def draw_arm(axes: Axes, arm: Arm, *curve: np.ndarray, remark: str = "") -> None:
+    """An arm's line in its own style. `curve` is x, y, and the lower and upper edge of its band."""
+    x, y, low, high = curve
+    style = line_style(arm.style)
+    every = 1 if len(x) <= _MARKERS_ON_A_LINE else len(x) // 5
+    marked = list(range(len(x) - 1, -1, -every))
+    axes.plot(x, y, label=literal(arm.label + remark), markevery=marked, zorder=3, **style)
+    if np.isfinite(low).all():
+        axes.fill_between(x, low, high, color=style["color"], alpha=0.16, linewidth=0)
 
 
-def _draw(axes: Axes, group: Group, index: int, axis: str, unit: int) -> None:
-    grid = np.linspace(0, group.reach(axis), _POINTS)
-    scores = np.array([[run.recent_score(axis, at) for at in grid] for run in group.curves])
-    style, colour = divmod(index, len(COLOURS))
-    seeds = f"{len(scores)} seeds" if len(scores) > 1 else "1 seed"
-    axes.plot(
-        grid / unit,
-        scores.mean(axis=0),
-        color=COLOURS[colour],
-        linestyle=_LINE_STYLES[style % len(_LINE_STYLES)],
-        linewidth=2,
-        marker="o",
-        markevery=[-1],
-        markersize=4,
-        label=literal(f"{group.label} ({seeds})"),
-    )
-    low, high = scores.min(axis=0), scores.max(axis=0)
-    axes.fill_between(grid / unit, low, high, color=COLOURS[colour], alpha=0.18, linewidth=0)
+def frames_axis(axes: Axes) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda frames, _: format_count(frames)))
+    axes.set_xlabel("Frames of training")
+    axes.set_xlim(0, 1.04 * max(axes.dataLim.x1, 1))
 
 
-def _draw_published(axes: Axes, game: str, reach: float) -> None:
-    for curve, marker in zip(published_curves(game), _MARKERS, strict=False):
-        shown = np.searchsorted(curve.frames, 1.02 * reach, side="right")
-        if shown:
-            style = {"color": "#9aa1ad", "linewidth": 1, "marker": marker, "markersize": 3.5}
-            points = curve.frames[:shown], curve.scores[:shown]
-            axes.plot(*points, label=f"{curve.name} (published)", zorder=1, **style)  # type: ignore[arg-type]
+def evaluated_once(rows: Sequence[Row]) -> bool:
+    return all(len(row.evaluation_curve.frames) == 1 for row in rows if row.evaluation_curve)
 
 
-def _mark_paper(axes: Axes, game: str, highest: float) -> None:
-    """A mark is left out where it lies so far above the curves that it would flatten them."""
-    marks = {
-        "human": ("Human", ":"),
-        "ddqn": ("The paper's Single, 200M frames", (0, (6, 4))),
-        "duel": ("The paper's Duel Clip, 200M frames", "-."),
-    }
-    for name, (label, style) in marks.items():
-        score = paper_scores().get(game, {}).get(name)
-        if score is not None and score < highest:
-            axes.axhline(score, color=GREY, linestyle=style, linewidth=1, label=label)
+def evaluation_plot(rows: Sequence[Row]) -> Figure | None:
+    """Scores against frames. Where no arm has more than one evaluation, they stand side by side."""
+    if not (rows := [row for row in rows if row.evaluated]):
+        return None
+    if evaluated_once(rows):
+        return _final_scores(rows)
+    figure, axes = panel(f"{game_title(rows[0].game)}: score in evaluation")
+    for row in rows:
+        assert row.evaluation_curve
+        frames, scores = row.evaluation_curve
+        _draw_mean(axes, row.arm, frames, scores)
+        if np.isfinite(row.error):
+            colour = line_style(row.arm.style)["color"]
+            axes.errorbar(frames[-1], row.score, row.error, color=colour, capsize=3, linewidth=1)
+    frames_axis(axes)
+    return _finish(figure, axes, rows, marks=True)
 
 
-def improvement_bars(pairs: list[Pair]) -> Figure:
-    """The paper's figure of eq. 10, for the first few pairs."""
-    pairs = pairs[:_MOST_PAIRS]
-    heights = [0.75 + 0.2 * len(pair.improvements) for pair in pairs]
-    figure = Figure(figsize=(10, 0.4 + sum(heights)), layout="constrained")
-    ratios = [len(pair.improvements) for pair in pairs]
-    grid = figure.subplots(len(pairs), sharex=True, squeeze=False, height_ratios=ratios)
-    for axes, pair in zip(grid[:, 0], pairs, strict=True):
-        shares, games = zip(*sorted((s, g) for g, s in pair.improvements.items()), strict=True)
-        colours = [COLOURS[bool(share < 0)] for share in shares]
-        bars = axes.barh(list(map(game_title, games)), shares, color=colours)
-        axes.bar_label(bars, fmt="{:+.1%}", padding=3, fontsize=8)
-        axes.axvline(0, color=GREY, linewidth=1)
-        axes.use_sticky_edges = False
-        axes.set(xmargin=0.1, ylim=(-0.6, len(games) - 0.4))
-        axes.set_title(literal(f"{pair.agent} over {pair.baseline}"), loc="left", size=11)
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
-        tidy(axes)
-    axes.set_xlabel("Eq. 10: (agent − baseline) / (max(human, baseline) − random)")
-    return figure
+def _final_scores(rows: Sequence[Row]) -> Figure:
+    figure, axes = panel(f"{game_title(rows[0].game)}: score in evaluation")
+    for place, row in enumerate(rows):
+        style = line_style(row.arm.style)
+        look = {"color": style["color"], "marker": style["marker"], "linestyle": ""}
+        label = f"{row.arm.label}: {counted(len(row.runs), 'seed')} after {row.meeting.budget}"
+        axes.plot(place, row.score, markersize=7, label=literal(label), zorder=3, **look)
+        if np.isfinite(row.error):
+            axes.errorbar(place, row.score, row.error, color=style["color"], capsize=4)
+        if len(row.runs) > 1:
+            beside = place + np.linspace(0.14, 0.26, len(row.runs))
+            axes.plot(beside, row.seeds, markersize=4, fillstyle="none", **look)
+    short = sum(len(row.arm.label) + 3 for row in rows) <= 44
+    axes.set_xticks(range(len(rows)), [literal(row.arm.label) * short for row in rows], size=9)
+    axes.set_xlim(-0.6, len(rows) - 0.4)
+    axes.grid(axis="x", visible=False)
+    # From random play upwards, so that a small gap looks small.
+    if paper := paper_scores().get(rows[0].game):
+        axes.update_datalim([(0, paper["random"])])
+        axes.autoscale_view(scalex=False)
+    return _finish(figure, axes, rows, marks=True)
+
+
+def training_plot(rows: Sequence[Row]) -> Figure | None:
+    if not (curves := {row: row.training_curve for row in rows if row.training_curve}):
+        return None
+    game = rows[0].game
+    figure, axes = panel(f"{game_title(game)}: score in training")
+    for row, (frames, scores) in curves.items():
+        _draw_mean(axes, row.arm, frames, scores)
+    end = max(curve.frames[-1] for curve in curves.values())
+    others = [curve for curve in published_curves(game, end) if curve.in_training]
+    best = max(others, key=lambda curve: curve.scores[-1], default=None)
+    for curve in others:
+        if curve.name == DOPAMINE_DQN or curve is best:
+            marker = "x" if curve.name == DOPAMINE_DQN else "+"
+            label = f"{curve.name} (published)"
+            axes.plot(*curve[2:], color=_PALE, linewidth=0.9, marker=marker, ms=5, label=label)
+    frames_axis(axes)
+    return _finish(figure, axes, rows, marks=not any(row.evaluated for row in rows))
+
+
+def minutes_plot(rows: Sequence[Row]) -> Figure | None:
+    """The training curves again. A point lies at the mean time that the seeds took to reach it."""
+    if not (curves := {row: row.training_curve for row in rows if row.training_curve}):
+        return None
+    figure, axes = panel(f"{game_title(rows[0].game)}: score in training, by time")
+    unequal = len({run.cores for row in curves for run in row.trained}) > 1
+    for row, (frames, scores) in curves.items():
+        cores = {run.cores for run in row.trained}
+        remark = ""
+        if unequal and len(cores) == 1 and not row.arm.library:
+            remark = f", on {counted(n, 'core') if (n := cores.pop()) else 'all cores'}"
+        _draw_mean(axes, row.arm, row.minutes_at(frames), scores, remark)
+    axes.set_xlabel("Minutes of training")
+    axes.set_xlim(left=0)
+    return _finish(figure, axes, rows, marks=False)
+
+
+def _draw_mean(axes: Axes, arm: Arm, x: np.ndarray, scores: np.ndarray, remark: str = "") -> None:
+    mean, error = scores.mean(axis=0), standard_error(scores)
+    draw_arm(axes, arm, x, mean, mean - error, mean + error, remark=remark)
+
+
+def _finish(figure: Figure, axes: Axes, rows: Sequence[Row], marks: bool) -> Figure:
+    axes.set_ylabel("Score")
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:,.8g}".replace("-", "−")))
+    if marks and (paper := paper_scores().get(rows[0].game)):
+        low, high = axes.get_ylim()
+        room = 2 * (high - low)  # a mark any further off would flatten the curves
+        pattern = score_pattern(paper[column] for column in _MARKS)
+        for column, (name, dashes) in _MARKS.items():
+            label = f"{name}: {paper[column]:{pattern}}".replace("-", "−")
+            if low - room <= paper[column] <= high + room:
+                axes.axhline(paper[column], color=GREY, linestyle=dashes, linewidth=1, label=label)
+            else:
+                axes.plot([], [], linestyle="", label=f"{label} (not drawn)")
+    return legend_below(figure)

@@ -1,156 +1,174 @@
-"""The comparison report: one page, its plots as files, and summary.csv."""
+"""The comparison report: one page, with its plots and tables as files beside it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from matplotlib.figure import Figure
+from scipy import stats
 
-from analysis.comparison.curves import improvement_bars, learning_curves
-from analysis.comparison.published import published_curves
-from analysis.comparison.reading import WINDOW_GAMES, WINDOW_SHARE, Group, differences, gather
-from analysis.comparison.statistics import standings
-from analysis.reporting.pages import write_page, write_table
+from analysis.comparison import curves, overall_plots, recipes, runs, verdict
+from analysis.comparison.arms import Arm, make_arms
+from analysis.comparison.exports import write_exports
+from analysis.comparison.overall import across_games
+from analysis.comparison.pairs import Pair, judge_pairs
+from analysis.comparison.published import published_curves, published_scores
+from analysis.comparison.reading.folders import REPORT, Finder
+from analysis.comparison.rows import Row, make_rows
+from analysis.reporting.pages import write_page
 from analysis.reporting.plots import embedded
-from repro.atari.games import game_title
-from repro.scores import PAPER_AGENTS, human_normalized, paper_scores
-from repro.system.counts import format_count
+from analysis.reporting.words import counted, listed
+from repro.atari.games import game_title, resolve_game
+from repro.system.counts import format_count, parse_count
+from repro.system.errors import UserError, require_at_least
 from repro.system.files import check_output
+from repro.system.progress import Progress
 
 if TYPE_CHECKING:
-    from analysis.recording.playing import AgentSource
+    from repro.agents.agent import Agent
 
-SAME_BUDGET = 0.01  # runs end on a whole round, so equal budgets differ a little
-_PROTOCOL = ("sticky_actions", "max_noops", "max_episode_frames", "full_action_space")
-
-
-class Row(NamedTuple):
-    game: str
-    agent: str
-    seeds: int
-    common_frames: int | None
-    training_score: float | None  # at the common frames
-    evaluated_frames: int | None
-    evaluation_games: int
-    evaluation_score: float | None
-    human_normalized: float | None  # of the evaluation score
-    predicted_value: float | None
-    obtained_return: float | None
-    action_gap: float | None
-    best_snapshot_score: float | None
+_MOST_PAIRS_DRAWN = 6
+_MOST_GAMES_OPEN = 4  # with more, each game's section is folded away
+_MOST_GAMES_BY_TIME = 10  # with more, the curves against time are only in curves.csv
 
 
 def compare(
-    sources: "AgentSource | Iterable[AgentSource]",
+    sources: "str | Path | Agent | Iterable[str | Path | Agent]",
     out: str | Path,
     *,
     best: bool = False,
+    labels: Mapping[str, str] | None = None,
+    frames: int | str | None = None,
+    game: str | None = None,
     progress: bool = False,
 ) -> Path:
-    """Compare run folders, folders of runs, checkpoints or agents. Returns the page.
+    """Compare run folders, folders of runs, other libraries' logs, checkpoints or agents.
 
-    With `best`, each run's best snapshot also plays 30 games that did not take part in its choice.
+    Returns the page. `labels` gives new names, by an agent's name in the report or by a path.
+    `frames` ignores all that came later. `game` is that of logs which do not name theirs. With
+    `best`, each run's best snapshot also plays 30 episodes that took no part in its choice.
     """
-    out = Path(out)
-    check_output(out / "report.html", [".html"])
+    out, limit = Path(out), None if frames is None else parse_count(str(frames))
+    require_at_least(1, frames=1 if limit is None else limit)
     several = isinstance(sources, Iterable) and not isinstance(sources, str)
-    groups = gather(sources if several else [sources], best, progress)  # type: ignore[arg-type, list-item]
-    games = dict.fromkeys(group.game for group in groups)
-    sections = [_section([g for g in groups if g.game == game], out) for game in games]
-    write_table(out / "summary.csv", Row._fields, (r for s in sections for r in s["rows"]))
-    scores: dict[str, dict[str, list[float]]] = {}
-    for game, section in zip(games, sections, strict=True):
-        for label, seeds in section["scores"].items():
-            scores.setdefault(label, {})[game] = seeds
-    ranked = standings(scores)
-    bars = [pair for pair in ranked.pairs if pair.improvements]
+    finder = Finder(game and resolve_game(game), best, progress)
+    places = finder.locate(sources if several else [sources])  # type: ignore[arg-type, list-item]
+    check_output(out / REPORT, [".html"])
+    found, left_out = finder.read(places), finder.left_out
+    found = [run.until(limit) if limit else run for run in found]
+    arms = make_arms(found, {str(old): new for old, new in (labels or {}).items()}, left_out)
+    games = make_rows(arms, left_out)
+    if limit and not games:
+        raise UserError(f"No run has a score within {format_count(limit)} frames. Raise --frames.")
+    arms = [arm for arm in arms if any(row.arm is arm for rows in games.values() for row in rows)]
+    pairs = judge_pairs(arms, games, left_out)
+    overall = across_games(arms, games, left_out)
+
+    write_exports(out, arms, games, pairs, overall)
+    sections = []
+    with Progress("Drawing the report", progress) as bar:
+        for rows in games.values():
+            sections.append(_game_section(rows, out, by_time=len(games) <= _MOST_GAMES_BY_TIME))
+            bar.update(len(sections) / len(games), f"{len(sections)} of {len(games)} games")
+    drawn = [pair for pair in pairs if len(pair.gains) > 1]
     return write_page(
-        out / "report.html",
+        out / REPORT,
         "report.html",
+        title=verdict.where(games),
+        findings=verdict.findings(pairs),
+        cautions=verdict.cautions(arms, games, pairs),
+        left_out=left_out,
+        limit=limit,
+        agents=[_describe(arm, games) for arm in arms],
+        differences=list(_differences(arms)),
+        glossary=verdict.glossary(arms),
+        pairs=pairs,
+        overall=overall,
+        progress_plot=overall and _saved(overall_plots.progress_plot(overall), out, "overall"),
+        profile_plot=overall and _saved(overall_plots.profile_plot(overall), out, "profile"),
+        gains=[_gain_section(p, n, out) for n, p in enumerate(drawn[:_MOST_PAIRS_DRAWN], 1)],
+        gains_not_drawn=len(drawn[_MOST_PAIRS_DRAWN:]),
         sections=sections,
-        standings=ranked,
-        improvement_plot=bars and embedded(improvement_bars(bars), out / "improvement.png"),
-        warnings=[
-            f"The protocols on {section['title']} differ in {', '.join(names)}, so its scores are "
-            "not alike in kind."
-            for section in sections
-            if (names := [name for name in _PROTOCOL if name in section["differences"]])
-        ],
+        folded=len(games) > _MOST_GAMES_OPEN,
         best=best,
-        window_games=WINDOW_GAMES,
-        window_share=WINDOW_SHARE,
+        runs=runs,
+        where=verdict.where,
+        score_pattern=verdict.score_pattern,
+        counted=counted,
     )
 
 
-def _section(groups: list[Group], out: Path) -> dict[str, Any]:
-    game = groups[0].game
-    common = int(min((group.reach("frames") for group in groups if group.curves), default=0))
-    recipes = [group.results[0].recipe for group in groups]
-    paper = paper_scores().get(game, {})
-    labels = {"random": "Random", "human": "Human", **PAPER_AGENTS}
-    scores, basis = _at_common_budget(groups, common)
+def _saved(figure: Figure | None, out: Path, name: str) -> str | None:
+    return embedded(figure, out / f"{name}.png") if figure else None
+
+
+def _describe(arm: Arm, games: Mapping[str, Sequence[Row]]) -> dict[str, Any]:
+    rows = [row for game in games.values() for row in game if row.arm is arm]
+    seeds = sorted({len(row.runs) for row in rows})
+    weights = sorted(run.weights for run in arm.runs if run.weights)
+    name, target = recipes.method(arm.recipe)
     return {
+        "arm": arm,
+        "name": name,
+        "target": target,
+        "architecture": "Unknown" if arm.library else recipes.architecture(arm.recipe),
+        "weights": _span([format_count(float(f"{n:.2g}")) for n in weights]) or "Unknown",
+        "runs": f"{_span(list(map(str, seeds)))} seed{'s' * (seeds[-1] > 1)} on "
+        + verdict.where(row.game for row in rows),
+    }
+
+
+def _differences(arms: Sequence[Arm]) -> Iterator[tuple[str, str, dict[str, str]]]:
+    """Each setting that differs, its meaning, and who has each value.
+
+    Libraries give one name to different things, so settings are compared within a library.
+    """
+    for library in dict.fromkeys(arm.library for arm in arms):
+        peers = [arm for arm in arms if arm.library == library]
+        for name in recipes.differences([arm.recipe for arm in peers]):
+            holders: dict[str, list[str]] = {}
+            for arm in (arm for arm in peers if name in arm.recipe):
+                holders.setdefault(recipes.in_words(arm.recipe[name]), []).append(arm.label)
+            if name not in ("agent", "origin"):
+                meaning = f"A setting of {library}." if library else recipes.meaning(name)
+                yield name, meaning, {v: listed(who, most=20) for v, who in holders.items()}
+
+
+def _span(ordered: Sequence[str]) -> str:
+    return " to ".join(dict.fromkeys([*ordered[:1], *ordered[-1:]]))
+
+
+def _game_section(rows: Sequence[Row], out: Path, by_time: bool) -> dict[str, Any]:
+    game = rows[0].game
+    trained = max((row.training_curve.frames[-1] for row in rows if row.training_curve), default=0)
+    return {
+        "game": game,
         "title": game_title(game),
-        "plot": common and embedded(learning_curves(groups), out / f"curves-{game}.png"),
-        "rows": [_row(group, common) for group in groups],
-        "groups": groups,
-        "scores": scores,
-        "basis": basis,
-        "differences": {
-            name: [recipe.get(name, "–") for recipe in recipes] for name in differences(recipes)
-        },
-        "paper": {label: paper[name] for name, label in labels.items() if paper},
-        "published": published_curves(game) if common else [],
+        "rows": rows,
+        "pattern": verdict.score_pattern(row.score for row in rows),
+        "evaluated_once": curves.evaluated_once(rows),
+        "evaluation_plot": _saved(curves.evaluation_plot(rows), out, f"evaluation-{game}"),
+        "training_plot": _saved(curves.training_plot(rows), out, f"curves-{game}"),
+        "minutes_plot": by_time and _saved(curves.minutes_plot(rows), out, f"minutes-{game}"),
+        "dopamine": any(curve.in_training for curve in published_curves(game, trained)),
+        "published": published_scores(game, max(row.meeting.frames for row in rows)),
     }
 
 
-def _at_common_budget(groups: list[Group], common: int) -> tuple[dict[str, list[float]], str]:
-    """One score for each run, all after the same frames, and a sentence that says which."""
-    results = [result for group in groups for result in group.results]
-    frames = [result.evaluated_frames for result in results]
-    if all(r.evaluation for r in results) and max(frames) <= (1 + SAME_BUDGET) * min(frames):
-        scores = {group.label: [fmean(r.evaluation) for r in group.results] for group in groups}
-        return scores, "The statistics use each run's evaluation score."
-    scores = {
-        group.label: known
-        for group in groups
-        if (
-            known := [s for r in group.curves if np.isfinite(s := r.recent_score("frames", common))]
-        )
+def _gain_section(pair: Pair, number: int, out: Path) -> dict[str, Any]:
+    actions, gains = np.array(overall_plots.gains_by_actions(pair)).T
+    varied = len(set(actions)) > 1
+    ranked = varied and len(set(gains)) > 1 and len(gains) >= 10  # fewer games make p unreliable
+    suffix = f"-{number}" * (number > 1)
+    return {
+        "pair": pair,
+        "bars": _saved(overall_plots.gain_bars(pair), out, f"improvement{suffix}"),
+        "by_actions": varied and _saved(overall_plots.actions_plot(pair), out, f"actions{suffix}"),
+        "groups": [
+            (name, len(group), np.median(group), int((group > 0).sum()))
+            for name, group in (("all 18", gains[actions == 18]), ("fewer", gains[actions < 18]))
+            if len(group)
+        ],
+        "correlation": stats.spearmanr(actions, gains) if ranked else None,
     }
-    if not scores:
-        return {}, "These agents have no scores at a common budget, so the statistics omit them."
-    return scores, (
-        "The runs were not all evaluated after the same frames, so the statistics use the training "
-        f"score at the common budget of {format_count(common)} frames, of each run that has one."
-    )
-
-
-def _row(group: Group, common: int) -> Row:
-    recent = [result.recent_score("frames", common) for result in group.curves]
-    training = fmean(recent) if recent and np.isfinite(recent).all() else None
-    # Only seeds that were evaluated at the same point are averaged: the furthest one.
-    frames = max((r.evaluated_frames for r in group.results if r.evaluation), default=None)
-    furthest = [r for r in group.results if r.evaluation and r.evaluated_frames == frames]
-    score = _mean(fmean(result.evaluation) for result in furthest)
-    return Row(
-        group.game,
-        group.label,
-        len(group.results),
-        None if training is None else common,
-        training,
-        frames,
-        sum(len(result.evaluation) for result in furthest),
-        score,
-        None if score is None else human_normalized(group.game, score),
-        _mean(result.card.get("predicted_value") for result in furthest),
-        _mean(result.card.get("obtained_return") for result in furthest),
-        _mean(result.card.get("action_gap") for result in furthest),
-        _mean(result.best_score for result in group.results),
-    )
-
-
-def _mean(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return fmean(known) if known else None

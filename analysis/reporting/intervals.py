@@ -34,14 +34,27 @@ def stratified_interval(
 
     `statistic` takes the samples, and `axis`. A sample of one leaves the interval NaN.
     """
-    value = float(statistic(*strata, axis=-1))
-    if min(map(len, strata)) < 2:
-        return Estimate(value, np.nan, np.nan)
+    return Estimate(*map(float, stratified_band(statistic, strata)))
+
+
+def stratified_band(
+    statistic: Callable[..., np.ndarray], strata: Sequence[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The same at each point of a curve, from strata of shape [points, samples]."""
+    value = statistic(*strata, axis=-1)
+    if min(np.shape(stratum)[-1] for stratum in strata) < 2:
+        return value, value * np.nan, value * np.nan
     with warnings.catch_warnings(action="ignore"):  # equal values are no fault here
         resampled = stats.bootstrap(
-            strata, statistic, n_resamples=_RESAMPLES, method="percentile", rng=0
+            strata,
+            statistic,
+            n_resamples=_RESAMPLES,
+            batch=500,
+            axis=-1,
+            method="percentile",
+            rng=0,
         )
-    return Estimate(value, *map(float, resampled.confidence_interval))
+    return value, resampled.confidence_interval.low, resampled.confidence_interval.high
 
 
 def mean_estimate(samples: np.ndarray) -> Estimate:

@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from repro.system.counts import format_count
 from repro.system.files import atomic_path, write_csv
+from repro.system.notebook import ShownPath
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("analysis.reporting"),
@@ -50,7 +51,7 @@ _TEMPLATES.filters["count"] = lambda value: "–" if value is None else format_c
 def write_page(path: Path, template: str, **values: Any) -> Path:
     with atomic_path(path) as scratch:
         _TEMPLATES.get_template(template).stream(values).dump(str(scratch), encoding="utf-8")
-    return path
+    return ShownPath(path)
 
 
 def data_url(content: bytes, kind: str) -> str:

@@ -1,65 +1,85 @@
-import math
+from itertools import combinations
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from analysis.comparison.statistics import standings
-from repro.atari.games import Game
-from repro.scores import paper_scores
+from analysis.comparison import statistics
+from analysis.comparison.statistics import LEVEL, corrected, least_p, permutation_p
+from analysis.reporting.intervals import stratified_interval
+
+SPREADS = {
+    "normal": lambda rng, size: rng.normal(size=size),
+    "skewed": lambda rng, size: rng.lognormal(sigma=2, size=size),
+    "learns or fails": lambda rng, size: (
+        40 * rng.integers(2, size=size) + rng.normal(size=size) / 9
+    ),
+    "ties": lambda rng, size: -21 + rng.integers(2, size=size) / 4,
+}
 
 
-def from_the_paper(*agents, games=None):
-    table = paper_scores()
-    return standings({a: {game: [table[game][a]] for game in games or table} for a in agents})
+def verdicts(arms):
+    """Which pairs get a verdict, from each arm's scores [games, seeds]."""
+    pairs = [list(zip(a, b, strict=True)) for a, b in combinations(arms, 2)]
+    least = [least_p([(len(a), len(b)) for a, b in pair]) for pair in pairs]
+    return np.array(corrected([permutation_p(pair) for pair in pairs], least)) <= LEVEL
 
 
-def test_the_papers_tables_give_the_papers_figures():
-    medians, (pair, *_), verdict = from_the_paper("duel", "ddqn", "prior_duel")[1:]
-    assert medians == pytest.approx({"duel": 1.514, "ddqn": 1.178, "prior_duel": 1.721}, abs=1e-3)
-    assert (pair.wins, pair.games) == (46, 57)
-    assert pair.improvements["enduro"] == pytest.approx(0.864, abs=5e-4)
-    assert pair.improvements["breakout"] == pytest.approx(-0.176, abs=5e-4)
-    assert verdict.startswith("No verdict: a single seed")
-    many = [game for game, row in paper_scores().items() if row["n_actions"] == 18]
-    pair = from_the_paper("duel", "ddqn", games=many).pairs[0]
-    assert (pair.wins, pair.games) == (26, 30)
+def share_with_a_verdict(spread, games, seeds, trials, lead=0.0):
+    rng = np.random.default_rng(0)
+    found = 0
+    for _ in range(trials):
+        arms = [SPREADS[spread](rng, (games, count)) for count in seeds]
+        found += verdicts([arms[0] + lead, *arms[1:]]).any()
+    return found / trials
+
+
+@pytest.mark.parametrize("spread", SPREADS)
+def test_false_verdicts_stay_within_five_percent(spread):
+    designs = [(1, (2, 2)), (1, (4, 4)), (1, (3, 10)), (1, (5, 5, 5)), (3, (3, 3)), (8, (1, 1))]
+    shares = [share_with_a_verdict(spread, *design, trials=300) for design in designs]
+    assert np.mean(shares) <= LEVEL
+    assert max(shares) <= LEVEL + 2 * np.sqrt(LEVEL * (1 - LEVEL) / 300)  # the simulation's noise
+
+
+def test_of_all_ways_to_deal_out_one_set_of_scores_at_most_five_percent_get_a_verdict():
+    scores = np.array([-21, -21, -21, -20.75, -20.75, 3, 19, 20, 20, 20, 20.5])
+    deals = [np.isin(range(11), ours) for ours in combinations(range(11), 4)]
+    share = np.mean([permutation_p([(scores[d], scores[~d])]) <= LEVEL for d in deals])
+    assert 0 < share <= LEVEL
+
+
+def test_a_real_lead_is_found():
+    assert share_with_a_verdict("normal", 1, (5, 5), trials=100, lead=3) > 0.9
+
+
+def test_p_is_mann_and_whitneys_on_one_game_and_the_sign_tests_with_one_seed():
+    ours, theirs = np.array([3.0, 9, 10, 12, 8]), np.array([1.0, 2, 4, 7])
+    exact = stats.mannwhitneyu(ours, theirs, method="exact").pvalue
+    assert permutation_p([(ours, theirs)]) == pytest.approx(exact)
+    contests = [(np.array([1.0]), np.array([2.0 * (game < 11)])) for game in range(57)]
+    assert permutation_p(contests) == pytest.approx(stats.binomtest(46, 57).pvalue)
+
+
+def test_ties_and_many_seeds():
+    assert permutation_p([(np.full(2, -20.75), np.full(2, -21.0))]) == pytest.approx(1 / 3)
+    assert permutation_p([(np.full(5, 21.0), np.full(5, 21.0))]) == 1
+    assert 0 < permutation_p([(np.arange(20.0) + 50, np.arange(20.0))]) < 0.001
+
+
+def test_holms_correction_spares_what_could_never_pass():
+    found = corrected([0.01, 0.04, 0.03, 0.4], [0.008, 0.008, 0.008, 0.33])
+    assert found == pytest.approx([0.03, 0.06, 0.06, 0.4])
+    assert [statistics.seeds_needed(*case) for case in [(1, 1), (1, 3), (2, 3)]] == [4, 5, 3]
 
 
 def test_the_interquartile_mean_and_the_probability_by_hand():
-    # Enduro's random score is 0 and its human one 860.5.
-    ours, theirs = 860.5 * np.array([0, 1, 2, 50]), 860.5 * np.array([1, 1, 0.5, 3])
-    result = standings({"a": {"enduro": ours}, "b": {"enduro": theirs}})
-    assert result.means["a"].value == pytest.approx(1.5)
-    assert result.means["a"].low < 1.5 < result.means["a"].high
-    probability = result.pairs[0].probability.value
-    assert probability == (0 + 2 + 3 + 4) / 16 == stats.mannwhitneyu(ours, theirs).statistic / 16
+    ours, theirs = np.array([0, 1, 2, 50]), np.array([1, 1, 0.5, 3])
+    mean = stratified_interval(statistics.interquartile_mean, [ours])
+    assert mean.low < mean.value == 1.5 < mean.high
+    assert statistics.probability_of_improvement(ours, theirs, axis=-1) == (0 + 2 + 3 + 4) / 16
 
 
 def test_resampling_keeps_each_games_share():
-    scores = {"enduro": [860.5] * 3, "freeway": [0] * 3}
-    assert standings({"a": scores}).means["a"] == (0.5, 0.5, 0.5)
-
-
-@pytest.mark.parametrize(
-    ("ours", "theirs", "verdict"),
-    [
-        ([900, 950, 1000], [300, 350, 400], "a beats b."),
-        ([300, 350, 400], [900, 950, 1000], "b beats a."),
-        ([300, 900, 500], [400, 350, 800], "no clear difference between a and b."),
-        ([410, 420, 2000], [300, 350, 400], "no clear difference"),  # apart, but by luck 1 in 10
-        ([21, 21], [21, 21], "no clear difference"),
-        ([9000], [300, 350, 400], "No verdict: a single seed"),
-    ],
-)
-def test_the_verdict(ours, theirs, verdict):
-    assert verdict in standings({"a": {"enduro": ours}, "b": {"enduro": theirs}}).verdict
-
-
-def test_equal_agents_are_seldom_told_apart(monkeypatch):
-    monkeypatch.setattr("analysis.reporting.intervals._RESAMPLES", 200)
-    rng = np.random.default_rng(0)
-    game = Game("tetris").name  # not in the paper, so it has no normalised score
-    trials = [standings({name: {game: rng.normal(size=3)} for name in "ab"}) for _ in range(150)]
-    assert sum(trial.pairs[0].clear for trial in trials) <= 0.05 * 150
-    assert not trials[0].means and not math.isnan(trials[0].pairs[0].p_value)
+    games = [np.ones(3), np.zeros(3)]
+    assert stratified_interval(statistics.interquartile_mean, games) == (0.5, 0.5, 0.5)
