@@ -1,22 +1,26 @@
-"""Many runs: games x agents x seeds, each trained and evaluated."""
+"""Many runs: games x agents x varied settings x seeds, each trained and evaluated."""
 
 import logging
 import math
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import closing
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from repro.agents import run_files
+from repro.atari.games import resolve_game
 from repro.config.presets import make_settings
 from repro.config.settings import Settings
 from repro.networks import FEATURES
 from repro.scores import paper_scores
 from repro.sweeps.local_jobs import Job, run_here
 from repro.sweeps.ray_jobs import run_on_ray
+from repro.sweeps.variations import check_size, variations
 from repro.system.errors import UserError, require_at_least
 from repro.system.files import check_output
 from repro.system.hardware import choose_device, usable_cores, usable_memory
@@ -25,8 +29,7 @@ from repro.training.footprint import check_memory, memory_needed, replay_bytes
 from repro.training.ownership import check_owner
 from repro.training.throughput import frames_per_core_second
 
-EVALUATION_GAMES = 30
-MOST_RUNS = 10_000
+EVALUATION_EPISODES = 30
 _WEIGHT_COPIES = 11  # in float32 files' worth: the resume state, latest, best and snapshots
 
 log = logging.getLogger(__name__)
@@ -39,13 +42,13 @@ class Plan:
     workers: int
 
     def hours(self) -> float:
-        """An estimate for what is missing, from a short trial of each agent on this machine."""
-        trials = {job.settings.agent: job.settings for job in self.missing}
-        rates = {agent: frames_per_core_second(settings) for agent, settings in trials.items()}
+        """An estimate for what is missing, from a short trial of each recipe on this machine."""
+        trials = {_recipe(job.settings): job.settings for job in self.missing}
+        rates = {recipe: frames_per_core_second(settings) for recipe, settings in trials.items()}
         lanes = [0.0] * self.workers
         for settings, folder in self.missing:
             left = (settings.frames or math.inf) - _reached(folder, run_files.EPISODES).frames
-            seconds = left / rates[settings.agent] / min(2, settings.threads or 1)
+            seconds = left / rates[_recipe(settings)] / min(2, settings.threads or 1)
             lanes[lanes.index(min(lanes))] += min(seconds, 60 * (settings.minutes or math.inf))
         return max(lanes) / 3600
 
@@ -60,28 +63,28 @@ class Plan:
 
 
 def plan_sweep(
-    games: Sequence[str],
-    agents: Sequence[str],
-    seeds: Sequence[int],
+    games: Iterable[str],
+    agents: Iterable[str],
+    seeds: Iterable[int],
     out: str | Path,
     *,
+    vary: Mapping[str, Iterable[Any]] | None = None,
+    per_agent: Mapping[str, Mapping[str, Any]] | None = None,
     workers: int | None = None,
     **choices: Any,
 ) -> Plan:
     """The runs that a sweep stands for, and which of them `out` still lacks. Nothing is written."""
-    if isinstance(games, str) or isinstance(agents, str) or not (games and agents and seeds):
-        raise UserError("Give a list of at least one game, one agent and one seed.")
+    games, agents, seeds = _distinct(games), _distinct(agents), _distinct(seeds)
     require_at_least(1, workers=1 if workers is None else workers)
     names = [n for game in games for n in (paper_scores() if game == "atari57" else [game])]
-    if len(names) * len(agents) * len(seeds) > MOST_RUNS:
-        raise UserError(f"A sweep holds at most {MOST_RUNS:,} runs. Split it.")
+    recipes = variations(agents, choices, vary or {}, per_agent or {})
+    check_size(len(names) * len(recipes) * len(seeds))
     jobs = {}
-    for game, agent, seed in product(names, agents, seeds):
-        own = {"game": game, "agent": agent, "seed": seed}
-        shared = {"eval_episodes": EVALUATION_GAMES} | _for_agent(choices, agent, agents)
-        settings = make_settings(shared | own)
+    for game, recipe, seed in product(map(resolve_game, names), recipes, seeds):
+        folder = Path(out, f"{game}-{recipe.name}-seed{seed}")
+        own = {"game": game, "seed": seed}
+        settings = make_settings({"eval_episodes": EVALUATION_EPISODES} | recipe.choices | own)
         require_at_least(1, eval_episodes=settings.eval_episodes)
-        folder = Path(out, f"{settings.game}-{agent}-seed{seed}")
         check_owner(folder, settings)
         jobs[folder] = Job(settings, folder)
     missing = [job for job in jobs.values() if not _done(job)]
@@ -90,18 +93,20 @@ def plan_sweep(
         largest = max((memory_needed(job.settings) for job in missing), default=1)
         workers = min(cores // (threads or 1), usable_memory() // largest)
     workers = max(1, min(workers, len(missing)))
-    # One core a run does the most. Cores that would stand idle are shared out.
+    # The most gets done with one core for each run. Cores that would stand idle are shared out.
     threads = threads or max(1, cores // workers)
     missing = [Job(replace(settings, threads=threads), folder) for settings, folder in missing]
     return Plan(list(jobs.values()), missing, workers)
 
 
 def sweep(
-    games: Sequence[str],
-    agents: Sequence[str],
-    seeds: Sequence[int],
+    games: Iterable[str],
+    agents: Iterable[str],
+    seeds: Iterable[int],
     out: str | Path,
     *,
+    vary: Mapping[str, Iterable[Any]] | None = None,
+    per_agent: Mapping[str, Mapping[str, Any]] | None = None,
     workers: int | None = None,
     ray: str | None = None,
     keep_resume: bool = True,
@@ -110,11 +115,14 @@ def sweep(
 ) -> dict[Path, str | None]:
     """Train and evaluate what is missing, here or on the Ray cluster at `ray`.
 
-    Returns each run's folder with its error, or with None. One that fails stops no other.
+    `vary` gives a list of values for each setting to try, such as {"n_step": [1, 3]}, and
+    `per_agent` gives settings to one agent alone, such as {"ddqn": {"stream_width": 1024}}.
+    Returns each run's folder with its error, or with None. A run that fails stops no other.
     """
     if ray:
         choices.setdefault("threads", 1)
-    plan = plan_sweep(games, agents, seeds, out, workers=workers, **choices)
+    axes: dict[str, Any] = {"vary": vary, "per_agent": per_agent}
+    plan = plan_sweep(games, agents, seeds, out, workers=workers, **axes, **choices)
     for settings, _ in [] if ray else plan.missing:
         choose_device(settings.device)
         check_memory(settings)
@@ -136,11 +144,15 @@ def sweep(
     return outcomes
 
 
-def _for_agent(choices: dict[str, Any], agent: str, agents: Sequence[str]) -> dict[str, Any]:
-    """Leave out a setting that is meant for others of the sweep's agents."""
-    users = {setting.name: setting.metadata["agents"] for setting in fields(Settings)}
-    others = {n for n, who in users.items() if agent not in who and set(who) & set(agents)}
-    return {name: value for name, value in choices.items() if name not in others}
+def _recipe(settings: Settings) -> tuple[Any, ...]:
+    return tuple(value for name, value in settings.recipe().items() if name not in ("game", "seed"))
+
+
+def _distinct(values: Iterable[Any]) -> list[Any]:
+    """The values of one of a sweep's axes, with NumPy's numbers as Python's."""
+    if isinstance(values, str) or not isinstance(values, Iterable) or not (given := list(values)):
+        raise UserError("Give a list of at least one game, one agent and one seed.")
+    return list(dict.fromkeys(v.item() if isinstance(v, np.generic) else v for v in given))
 
 
 def _reached(folder: Path, name: str) -> run_files.Score:

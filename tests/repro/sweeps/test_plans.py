@@ -1,6 +1,7 @@
 import csv
 import socket
 
+import numpy as np
 import pytest
 from toys import TINY, TINY_POLICY, flags
 
@@ -78,3 +79,60 @@ def test_a_dead_address_is_refused(tmp_path):
             repro.sweep(
                 ["pong"], ["dqn"], [0], tmp_path, ray=f"127.0.0.1:{unheard.getsockname()[1]}"
             )
+
+
+def planned(out, *words):
+    dueling.main(["sweep", "--games", "pong", "--seeds", "0", "--out", str(out), *words])
+
+
+def test_varied_settings_and_those_of_one_agent(tmp_path, monkeypatch):
+    plans = []
+
+    def plan_only(*axes, ray, keep_resume, progress, **choices):
+        plans.append(repro.plan_sweep(*axes, **choices))
+        return {}
+
+    monkeypatch.setattr(repro, "sweep", plan_only)
+    words = ["--agents", "dueling", "ddqn", "--per-agent", "ddqn:stream-width=1024"]
+    planned(tmp_path, *words, "--vary", "aggregator=mean,max", "--vary", "discount=0.9,99e-2")
+    found = {job.folder.name: job.settings for job in plans[0].jobs}
+    assert {name: (s.stream_width, s.discount) for name, s in found.items()} == {
+        "pong-dueling-aggregator-mean-discount-0.9-seed0": (512, 0.9),
+        "pong-dueling-aggregator-mean-discount-0.99-seed0": (512, 0.99),
+        "pong-dueling-aggregator-max-discount-0.9-seed0": (512, 0.9),
+        "pong-dueling-aggregator-max-discount-0.99-seed0": (512, 0.99),
+        "pong-ddqn-discount-0.9-stream_width-1024-seed0": (1024, 0.9),
+        "pong-ddqn-discount-0.99-stream_width-1024-seed0": (1024, 0.99),
+    }
+    assert found["pong-dueling-aggregator-max-discount-0.9-seed0"].aggregator == "max"
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--vary n-step", "Write it like"),
+        ("--vary n-stpe=1,3", "Did you mean n_step"),
+        ("--vary n-step=1,x", "a whole number"),
+        ("--vary n-step=1,1", "each value once"),
+        ("--vary n-step=1 --vary n_step=3", "varied twice"),
+        ("--vary n-step=1,3 --n-step 5", "both given and varied"),
+        ("--vary frames=1M,2M", "no part of an agent's recipe"),
+        ("--vary seed=1,2", "--seeds"),
+        ("--vary clip-rewards=maybe", "true or false"),
+        ("--vary gae-lambda=0,1", "no effect"),
+        ("--per-agent stream-width=4", "must name its agent"),
+        ("--per-agent ppo:stream-width=4", "but the agents are"),
+        ("--per-agent dqn:aggregator=max", "no effect"),
+    ],
+)
+def test_a_bad_variation_is_refused(tmp_path, words, cause):
+    with pytest.raises(SystemExit, match=cause):
+        planned(tmp_path, *words.split())
+    assert not list(tmp_path.iterdir())
+
+
+def test_numpys_numbers_are_accepted(tmp_path):
+    vary = {"discount": np.array([0.5, 0.9]), "clip_rewards": np.array([False])}
+    plan = repro.plan_sweep(np.array(["pong"]), ["dqn"], np.arange(3), tmp_path, vary=vary)
+    assert [job.settings.seed for job in plan.jobs] == [0, 1, 2] * 2
+    assert plan.jobs[-1].folder.name == "pong-dqn-clip_rewards-False-discount-0.9-seed2"
