@@ -10,10 +10,12 @@ import tyro
 
 from analysis.commands import comparing, pictures, studies
 from repro.commands import importing, training
+from repro.commands.flags import refuse_repeats, with_plugin_flag
 from repro.system.errors import UserError
+from repro.system.signals import stop_signals
 
 COMMANDS = {
-    name: command
+    name: with_plugin_flag(command)
     for group in (training, importing, pictures, comparing, studies)
     for name, command in group.COMMANDS.items()
 }
@@ -25,9 +27,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot take γ, or every path
         sys.stdout.reconfigure(errors="backslashreplace")
     # Leave by an exception, so that half-written files are cleared away.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for number in set(stop_signals()) - {signal.SIGINT}:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
+        refuse_repeats(arguments)
         tyro.extras.subcommand_cli_from_dict(
             COMMANDS,
             prog="dueling",

@@ -1,7 +1,12 @@
 from .agents.agent import Agent as Agent
 from .agents.checkpoints import load_agent as load_agent
 from .agents.checkpoints import save_agent as save_agent
+from .agents.environments import make_env as make_env
 from .agents.sources import shipped_agents as shipped_agents
+from .config.plugins import load_plugins as load_plugins
+from .config.plugins import register_aggregator as register_aggregator
+from .config.plugins import register_encoder as register_encoder
+from .config.plugins import register_loss as register_loss
 from .config.settings import Settings as Settings
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate

@@ -25,3 +25,9 @@ class EpsilonGreedy:
         self._held[due] = np.where(rng.random(count) < epsilon, random, -1)
         self._steps_left -= 1
         return self._held.copy()
+
+    def state(self) -> np.ndarray:
+        return np.stack([self._steps_left, self._held])
+
+    def restore(self, state: np.ndarray) -> None:
+        self._steps_left, self._held = state.copy()

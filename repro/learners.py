@@ -9,51 +9,49 @@ from torch import Tensor
 
 from repro.agents.agent import in_training_terms
 from repro.atari.vector import Step
-from repro.config.kinds import Heads
 from repro.config.settings import Settings
-from repro.networks import Architecture, Network, build_network, initialise
+from repro.networks import Architecture, EncodedNetwork, Network, build_network, initialise
 from repro.replay import Replay
 from repro.speed.mixed_precision import Weights
 from repro.system.hardware import choose_device, choose_dtype
 
 CENTRING_FRAMES = 2048
 
-_HEADS: dict[str, Heads] = {
-    "dueling": "dueling",
-    "dqn": "single",
-    "ddqn": "single",
-    "a2c": "actor-critic",
-    "ppo": "actor-critic",
-}
+State = dict[str, Tensor]
+
+
+def new_network(settings: Settings, action_count: int, rng: np.random.Generator) -> EncodedNetwork:
+    """The network that `settings` describe, with its initial weights."""
+    architecture = Architecture(
+        action_count,
+        heads=settings.kind.heads,
+        aggregator=settings.aggregator,
+        stream_width=settings.stream_width,
+        shared_bias=settings.shared_bias,
+        zero_sum_filters=settings.zero_sum_filters,
+        encoder=settings.encoder,
+    )
+    network = build_network(architecture)
+    generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
+    initialise(network, settings.initialisation, generator)
+    return network
 
 
 class Learner(ABC):
-    """A round calls `prepare`, `act`, `observe` and `end_round`, in that order.
+    """In each round, every environment takes a step between `act` and `observe`.
 
-    A learner that `overlaps` lets `learn`, `prepare` and `act` come in any order, and lets
-    another thread call `learn` beside all but `end_round`.
+    `learn` and `prepare` are called once a round too, and `end_round` comes last. If the learner
+    `overlaps`, another thread may run `learn` beside everything but `end_round`.
     """
 
     overlaps = False
     replay: Replay | None = None
 
     def __init__(self, settings: Settings, action_count: int, rng: np.random.Generator) -> None:
-        self.settings, self.rng = settings, rng
+        self.settings, self.rng, self.action_count = settings, rng, action_count
         self.device = choose_device(settings.device)
-        network = build_network(
-            Architecture(
-                action_count,
-                heads=_HEADS[settings.agent],
-                aggregator=settings.aggregator,
-                stream_width=settings.stream_width,
-                shared_bias=settings.shared_bias,
-                zero_sum_filters=settings.zero_sum_filters,
-            )
-        )
-        generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
-        initialise(network, settings.initialisation, generator)
-        dtype = choose_dtype(settings.precision, self.device)
-        self.weights = Weights(network.to(self.device), dtype, settings)
+        network = new_network(settings, action_count, rng).to(self.device)
+        self.weights = Weights(network, choose_dtype(settings.precision, self.device), settings)
         self.updates = 0
         self._notes: dict[str, list[Tensor]] = {}
 
@@ -73,16 +71,25 @@ class Learner(ABC):
     def observe(self, observations: np.ndarray, actions: np.ndarray, step: Step) -> None: ...
 
     def learn(self) -> None:  # noqa: B027
-        """Updates that may run beside play."""
+        """Take the updates that may run while the environments step."""
 
     def prepare(self) -> None:  # noqa: B027
-        """Work for the next round that need not wait for `learn`."""
+        """Do the work for the next round that need not wait for `learn`."""
 
     def end_round(self) -> None:  # noqa: B027
-        """Work that needs both threads to be still."""
+        """Do the work that nothing may run beside."""
 
-    def lesson(self, step: Step) -> tuple[np.ndarray, np.ndarray]:
-        """The rewards to learn from, and where the discount is zero."""
+    @property
+    def centres_inputs(self) -> bool:
+        """A network that was trained before keeps the input transform that it learned with."""
+        return self.settings.centre_inputs and not self.settings.start_from
+
+    def start_from(self, weights: State) -> None:
+        """Give every copy of the network these weights."""
+        self.weights.load(weights)
+
+    def training_signal(self, step: Step) -> tuple[np.ndarray, np.ndarray]:
+        """The rewards to learn from, and the environments whose next state is terminal."""
         settings = self.settings
         rewards, life_lost = in_training_terms(
             step.rewards, step.life_lost, settings.clip_rewards, settings.life_loss_terminal
@@ -90,19 +97,27 @@ class Learner(ABC):
         return rewards, step.game_over | life_lost
 
     def note(self, values: Mapping[str, Tensor]) -> None:
-        """Keep each mean for `take_metrics`. They stay on the device, which need not wait."""
+        """Keep each mean for `take_metrics`. They stay on the device, so a GPU need not wait."""
         for tag, value in values.items():
             self._notes.setdefault(tag, []).append(value.detach().mean())
 
     def take_metrics(self) -> dict[str, float]:
-        """Means since the last call, under the tags that CleanRL's users know."""
+        """The means since the last call, under the tags that CleanRL's users know."""
         notes, self._notes = self._notes, {}
         return {tag: torch.stack(means).mean().item() for tag, means in notes.items()}
 
-    def state(self) -> dict[str, Tensor]:
-        """All but the replay and the random state."""
+    def state(self) -> State:
+        """What has been learned. The replay and the random generator are saved apart."""
         return {**self.weights.state(), "updates": torch.tensor(self.updates)}
 
-    def restore(self, tensors: dict[str, Tensor]) -> None:
+    def restore(self, tensors: State) -> None:
         self.weights.restore(tensors)
         self.updates = int(tensors["updates"])
+
+    @abstractmethod
+    def work_in_hand(self) -> State:
+        """What belongs to the episodes in progress, between two rounds."""
+
+    @abstractmethod
+    def take_up(self, work: State | None) -> None:
+        """Go on from `work_in_hand`, or with None, from the start of new episodes."""

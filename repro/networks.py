@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from repro.atari.games import OBSERVATION_SHAPE, STACK
 from repro.config.kinds import Heads
+from repro.config.plugin_contracts import checked_aggregator, checked_encoder
 from repro.system.errors import UserError
 
 FEATURES = 7 * 7 * 64
 MAX_STREAM_WIDTH = 16_384
 
-Aggregator = Literal["mean", "max", "naive"]
+NetworkT = TypeVar("NetworkT", bound=nn.Module)
 
 
 def aggregate_naive(value: Tensor, advantage: Tensor) -> Tensor:
@@ -75,30 +77,29 @@ class Architecture:
 
     action_count: int
     heads: Heads = "dueling"
-    aggregator: Aggregator = "mean"
+    aggregator: str = "mean"
     stream_width: int = 512
     shared_bias: bool = False
     zero_sum_filters: bool = False
+    encoder: str = "nature"
 
     def __post_init__(self) -> None:
         if not (
             1 <= self.action_count <= 18
             and 1 <= self.stream_width <= MAX_STREAM_WIDTH
             and self.heads in get_args(Heads)
-            and self.aggregator in AGGREGATORS
         ):
             raise UserError(f"No such network can be built: {self}.")
 
 
-class InputConv(nn.Conv2d):
-    """The first convolution. It takes pixels from 0 to 255 and sees (pixels - mean) * scale."""
+class ScalesPixels(nn.Module):
+    """A module that takes pixels from 0 to 255, and works on (pixels - mean) * scale."""
 
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, zero_sum: bool = False) -> None:
-        super().__init__(STACK, 32, kernel_size=8, stride=4)
-        self.zero_sum = zero_sum
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
         self.register_buffer("mean", torch.zeros(1, *OBSERVATION_SHAPE))
         self.register_buffer("scale", torch.tensor(1 / 255))
 
@@ -108,6 +109,14 @@ class InputConv(nn.Conv2d):
         mean = frames.mean(dim=0).round()  # whole numbers subtract exactly in bfloat16
         self.mean.copy_(mean.expand_as(self.mean))
         self.scale.fill_(1 / max(16.0, 2 * float((frames - mean).std())))
+
+
+class InputConv(ScalesPixels, nn.Conv2d):
+    """The paper's first convolution, together with the scaling of its input."""
+
+    def __init__(self, zero_sum: bool = False) -> None:
+        super().__init__(STACK, 32, kernel_size=8, stride=4)
+        self.zero_sum = zero_sum
 
     def filters(self) -> Tensor:
         """The weights that meet the pixels. Scaling them is cheaper than scaling a batch.
@@ -121,11 +130,16 @@ class InputConv(nn.Conv2d):
     def forward(self, frames: Tensor) -> Tensor:
         dtype = self.weight.dtype
         centred = frames.to(dtype, copy=True).sub_(self.mean.to(dtype))
-        return self._conv_forward(centred, self.filters(), self.bias)
+        return self.convolve(centred, self.filters())
+
+    def convolve(self, inputs: Tensor, filters: Tensor) -> Tensor:
+        return F.conv2d(inputs, filters, self.bias, self.stride)
 
 
 class Encoder(nn.Module):
     """θ: frames [B, 4, 84, 84] -> features [B, 3136], in row, column, channel order."""
+
+    features = FEATURES
 
     def __init__(self, zero_sum_filters: bool) -> None:
         super().__init__()
@@ -142,12 +156,25 @@ class Encoder(nn.Module):
         return x.permute(0, 2, 3, 1).flatten(1)  # no copy when channels are last
 
 
+class PluginEncoder(ScalesPixels):
+    """A user's own θ. It gets scaled frames, and its output is flattened into features."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name = name
+        self.module, self.features = checked_encoder(name)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        # Contiguous, because many modules flatten with `view`.
+        return self.module(((frames - self.mean) * self.scale).contiguous()).flatten(1)
+
+
 class Stream(nn.Module):
     """Features -> one hidden layer -> outputs."""
 
-    def __init__(self, width: int, outputs: int, shared_bias: bool = False) -> None:
+    def __init__(self, features: int, width: int, outputs: int, shared_bias: bool = False) -> None:
         super().__init__()
-        self.hidden, self.relu = nn.Linear(FEATURES, width), nn.ReLU()
+        self.hidden, self.relu = nn.Linear(features, width), nn.ReLU()
         self.output = nn.Linear(width, outputs)
         if shared_bias:
             self.output.bias = nn.Parameter(self.output.bias.detach()[:1].clone())
@@ -168,11 +195,18 @@ class Network(nn.Module):
 
 
 class EncodedNetwork(Network):
-    """A network on the paper's encoder. A subclass says how features become streams."""
+    """An encoder with heads on top. A subclass says how features become streams."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)
-        self.encoder = Encoder(architecture.zero_sum_filters)
+        self.encoder: Any = (
+            Encoder(architecture.zero_sum_filters)
+            if architecture.encoder == "nature"
+            else PluginEncoder(architecture.encoder)
+        )
+
+    def stream(self, outputs: int, shared_bias: bool = False) -> Stream:
+        return Stream(self.encoder.features, self.architecture.stream_width, outputs, shared_bias)
 
     def heads(self, features: Tensor) -> Streams:
         raise NotImplementedError
@@ -186,14 +220,16 @@ class DuelingNetwork(EncodedNetwork):
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)
-        width = architecture.stream_width
-        self.advantage = Stream(width, architecture.action_count, architecture.shared_bias)
-        self.value = Stream(width, 1)
+        self.advantage = self.stream(architecture.action_count, architecture.shared_bias)
+        self.value = self.stream(1)
+        name = architecture.aggregator
+        self.aggregate = AGGREGATORS.get(name) or checked_aggregator(
+            name, architecture.action_count
+        )
 
     def heads(self, features: Tensor) -> Streams:
         value, advantage = self.value(features), self.advantage(features)
-        q = AGGREGATORS[self.architecture.aggregator](value, advantage)
-        return Streams(value.squeeze(-1), centre(advantage), q)
+        return Streams(value.squeeze(-1), centre(advantage), self.aggregate(value, advantage))
 
 
 class SingleStreamNetwork(EncodedNetwork):
@@ -201,9 +237,7 @@ class SingleStreamNetwork(EncodedNetwork):
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)
-        self.q = Stream(
-            architecture.stream_width, architecture.action_count, architecture.shared_bias
-        )
+        self.q = self.stream(architecture.action_count, architecture.shared_bias)
 
     def heads(self, features: Tensor) -> Streams:
         return Streams.from_q(self.q(features))
@@ -214,7 +248,7 @@ class ActorCriticNetwork(EncodedNetwork):
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)
-        self.policy = Stream(architecture.stream_width, architecture.action_count)
+        self.policy = self.stream(architecture.action_count)
         self.critic_output = nn.Linear(architecture.stream_width, 1)
 
     def heads(self, features: Tensor) -> Streams:
@@ -231,8 +265,21 @@ _NETWORKS: dict[Heads, type[EncodedNetwork]] = {
 
 
 def build_network(architecture: Architecture) -> EncodedNetwork:
-    network = _NETWORKS[architecture.heads](architecture)
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    """A network whose weights are yet to be drawn or loaded. Torch's random state is left alone."""
+    with torch.random.fork_rng(devices=[]):
+        return lay_out(_NETWORKS[architecture.heads](architecture))
+
+
+def has_nature_encoder(network: nn.Module) -> bool:
+    """Whether the encoder is exactly the paper's, the only one that speed tricks are right for."""
+    return isinstance(network, EncodedNetwork) and type(network.encoder) is Encoder
+
+
+def lay_out(network: NetworkT) -> NetworkT:
+    """Store the paper's filters with channels last, which is faster to convolve."""
+    if has_nature_encoder(network):
+        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network
 
 
 def initialise(network: nn.Module, scheme: str, generator: torch.Generator) -> None:
@@ -240,10 +287,14 @@ def initialise(network: nn.Module, scheme: str, generator: torch.Generator) -> N
 
     `uniform` is DeepMind's ±1/sqrt(fan-in). `he` keeps the signal's size through the ReLU layers,
     and starts the outputs near zero, so that early targets are rewards rather than noise.
-    `he-full` draws the outputs like the rest.
+    `he-full` draws the outputs like the rest. A plug-in's encoder draws its weights in its own way.
     """
     for name, layer in network.named_modules():
-        if not isinstance(layer, nn.Conv2d | nn.Linear):
+        if isinstance(layer, PluginEncoder):
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(generator.initial_seed())
+                layer.load_state_dict(PluginEncoder(layer.name).state_dict())
+        if name.startswith("encoder.module") or not isinstance(layer, nn.Conv2d | nn.Linear):
             continue
         assert layer.bias is not None
         fan_in = layer.weight[0].numel()

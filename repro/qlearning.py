@@ -1,40 +1,39 @@
-"""The Q-learner behind `dueling`, `ddqn` and `dqn`."""
+"""Q-learning for `dueling`, `ddqn` and `dqn`: act, store, learn, and copy to the target network.
+
+repro/reference.py has the same algorithm as one plain loop. Training runs this class through
+repro/training/pipeline.py, which only changes when and where its steps are computed.
+"""
 
 import copy
 import math
-import weakref
-from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from repro import schedules
+from repro.atari.games import OBSERVATION_SHAPE
 from repro.atari.vector import Step
+from repro.config.plugin_contracts import ROWS, checked_loss
 from repro.config.settings import Settings
 from repro.exploration import EpsilonGreedy
-from repro.learners import CENTRING_FRAMES, Learner
-from repro.networks import Network, centre
+from repro.learners import CENTRING_FRAMES, Learner, State
+from repro.networks import centre
 from repro.priorities import Priorities
 from repro.replay import Batch, Replay
-from repro.returns import double_q_target, of_action, q_target
-from repro.speed.cuda_graphs import Graphed, Inputs, Outputs
+from repro.returns import LOSSES, double_q_target, of_action, q_target, td_loss
 from repro.speed.mixed_precision import prefixed, under
-from repro.speed.tuned_layers import stack_channels_last, to_device
-
-_AVERAGE_PERIOD_FRAMES = 2048
+from repro.speed.transfers import stack_channels_last, to_device
 
 
 class Prepared(NamedTuple):
-    """A batch with what can be worked out ahead of its update."""
+    """A batch, with the Q-values of its next states that can be worked out before its update."""
 
     batch: Batch
     q_target_t: Tensor
-    q_online_t: Tensor | None
-    importance: Tensor | None  # under priorities
+    q_online_t: Tensor | None  # only with `early_argmax`
+    importance: Tensor | None  # only with prioritised replay
 
 
 class Fit(NamedTuple):
@@ -59,73 +58,94 @@ def stress_advantages(output: nn.Module, gain: float) -> None:
 
 
 class QLearner(Learner):
-    """`learn` may run on one thread while another calls `prepare`, `act` and `observe`.
-
-    The first has the online network to itself. The second has the replay, the target network and
-    the actor, a copy of the online network as the round began. They meet only in `end_round`, so
-    timing cannot change the result.
-    """
-
-    overlaps = True
     replay: Replay
 
     def __init__(self, settings: Settings, action_count: int, rng: np.random.Generator) -> None:
         super().__init__(settings, action_count, rng)
-        master = self.weights.master
-        self.target = copy.deepcopy(self.weights.online).requires_grad_(False)
-        self.actor = copy.deepcopy(self.target)
+        online = self.weights.online
+        self.target = copy.deepcopy(online).requires_grad_(False)
+        self.actor = online
         if settings.advantage_gain != 1:
-            stream = "advantage" if settings.agent == "dueling" else "q"
-            per_action = self.weights.online.get_submodule(f"{stream}.output")
-            stress_advantages(per_action, settings.advantage_gain)
-        self.average = copy.deepcopy(master) if settings.average_frames else master
+            stream = "advantage" if settings.kind.heads == "dueling" else "q"
+            stress_advantages(online.get_submodule(f"{stream}.output"), settings.advantage_gain)
         self.replay = Replay(settings.replay_capacity, settings.envs, self.device)
         self.priorities = Priorities(self.replay, settings) if settings.prioritized else None
-        self._explorer = EpsilonGreedy(settings.envs, action_count)
+        self.exploration = EpsilonGreedy(settings.envs, action_count)
+        self._loss = LOSSES.get(settings.loss) or checked_loss(
+            settings.loss, self.target(torch.zeros(ROWS, *OBSERVATION_SHAPE, device=self.device))
+        )
         self._learning_rate = torch.tensor(settings.learning_rate, device=self.device)
-        self._ready: list[tuple[np.ndarray, Prepared]] = []  # with the transitions' ids
-        self._next: list[tuple[np.ndarray, Prepared]] = []
         self._errors: list[tuple[np.ndarray, Tensor]] = []
-        self._batches_drawn = 0
-        self._fast_greedy = self._graphed(QLearner._greedy)
-        self._fast_next_q = self._graphed(QLearner._next_q)
-        self._fast_update = self._graphed(QLearner._update)
-
-    def _graphed(self, method: Callable[[Any, Inputs], Outputs]) -> Callable[[Inputs], Outputs]:
-        # A bound method would make a cycle, and keep the replay in memory after the run.
-        function = partial(method, weakref.proxy(self))
-        wanted = self.settings.compile and self.device.type == "cuda"
-        return Graphed(function, self.device) if wanted else function
 
     @property
     def frames(self) -> int:
         return self.replay.rows_added * self.settings.frames_per_round
 
-    @property
-    def network(self) -> Network:
-        return self.average
+    # Act.
 
     def act(self, observations: np.ndarray) -> np.ndarray:
         epsilon = schedules.epsilon(self.settings, self.frames)
         longest = schedules.longest_random_steps(self.settings, self.frames)
-        random = self._explorer.actions(epsilon, longest, self.rng)
+        random = self.exploration.actions(epsilon, longest, self.rng)
         if random.min() >= 0:
             return random
-        greedy = self._fast_greedy(stack_channels_last(observations, self.device))
+        greedy = self.greedy(stack_channels_last(observations, self.device))
         return np.where(random >= 0, random, greedy.cpu().numpy())
 
-    def _greedy(self, frames: Tensor) -> Tensor:
+    @torch.no_grad()
+    def greedy(self, frames: Tensor) -> Tensor:
         return self.actor(frames).q.argmax(dim=-1)
 
-    def learn(self) -> None:
-        for ids, prepared in self._ready:
-            fit = self._fast_update(prepared)
-            self.updates += 1
-            self.note({"losses/td_loss": fit.losses, "losses/q_values": fit.q})
-            if self.priorities is not None:
-                self._errors.append((ids, fit.errors.abs()))
+    # Store.
 
-    def _update(self, prepared: Prepared) -> Fit:
+    def observe(self, observations: np.ndarray, actions: np.ndarray, step: Step) -> None:
+        rewards, terminal = self.training_signal(step)
+        self.replay.add(observations, actions, rewards, terminal, step.game_over | step.timed_out)
+
+    # Learn.
+
+    def learn(self) -> None:
+        while self.updates < schedules.updates_due(self.settings, self.frames):
+            if not self.updates:
+                self.centre_inputs()
+            drawn = self.draw(self.frames)
+            if drawn is None:
+                break
+            self.learn_from(*drawn)
+
+    def centre_inputs(self) -> None:
+        """Fit the input transform to the random play in the replay, if the recipe has one."""
+        if self.centres_inputs:
+            self.weights.centre_on(self.replay.random_frames(CENTRING_FRAMES, self.rng))
+            self.start_from(self.weights.master.state_dict())
+
+    def draw(self, frames: int) -> tuple[np.ndarray, Prepared] | None:
+        """A batch for an update at `frames`, with its ids. None while the replay has too little."""
+        settings, n_step = self.settings, schedules.n_step(self.settings, frames)
+        if self.priorities is None:
+            ids = self.replay.draw(settings.batch_size, n_step, self.rng, settings.recency)
+            weights = None
+        else:
+            exponent = schedules.importance_exponent(settings, frames)
+            ids, weights = self.priorities.draw(settings.batch_size, exponent, self.rng)
+        if ids is None:
+            return None
+        batch = self.replay.batch(ids, n_step, settings.discount)
+        importance = None if weights is None else to_device(weights, self.device)
+        return ids, Prepared(batch, *self.next_q(batch.s_t), importance)
+
+    @torch.no_grad()
+    def next_q(self, s_t: Tensor) -> tuple[Tensor, Tensor | None]:
+        return self.target(s_t).q, self.actor(s_t).q if self.settings.early_argmax else None
+
+    def learn_from(self, ids: np.ndarray, prepared: Prepared) -> None:
+        fit = self.update(prepared)
+        self.updates += 1
+        self.note({"losses/td_loss": fit.losses, "losses/q_values": fit.q})
+        if self.priorities is not None:
+            self._errors.append((ids, fit.errors.abs()))
+
+    def update(self, prepared: Prepared) -> Fit:
         loss, fit = self.loss(prepared)
         self.weights.descend(loss, self._learning_rate)
         return fit
@@ -135,104 +155,63 @@ class QLearner(Learner):
         batch, q_target_t, q_online_t, importance = prepared
         settings, online = self.settings, self.weights.online
         with torch.no_grad():
-            if settings.agent == "dqn":
-                y = q_target(batch.r_t, batch.discount_t, q_target_t)
-            else:
+            if settings.kind.target == "double":
                 q_online_t = online(batch.s_t).q if q_online_t is None else q_online_t
                 y = double_q_target(batch.r_t, batch.discount_t, q_target_t, q_online_t)
-        features = online.encoder(batch.s_tm1)
-        if settings.rescale_gradient and settings.agent == "dueling":
-            features.register_hook(lambda gradient: gradient / math.sqrt(2))
-        every_q = online.heads(features).q
-        assert every_q is not None
-        q = of_action(every_q, batch.a_tm1)
-        if settings.loss == "huber":
-            losses = F.huber_loss(q, y, reduction="none", delta=1.0)
-        else:
-            losses = (q - y) ** 2 / 2
-        weighted = losses if importance is None else importance * losses
-        return weighted.sum(), Fit(q.detach(), y - q.detach(), losses.detach())
-
-    def observe(self, observations: np.ndarray, actions: np.ndarray, step: Step) -> None:
-        rewards, terminal = self.lesson(step)
-        self.replay.add(observations, actions, rewards, terminal, step.game_over | step.timed_out)
-
-    def prepare(self) -> None:
-        """Draw the batches that the next round will learn from."""
-        settings = self.settings
-        frames = self.frames + settings.frames_per_round  # as this round ends
-        n_step = schedules.n_step(settings, frames)
-        while self._batches_drawn < schedules.updates_due(settings, frames):
-            if self.priorities is None:
-                ids = self.replay.draw(settings.batch_size, n_step, self.rng, settings.recency)
-                weights = None
             else:
-                exponent = schedules.importance_exponent(settings, frames)
-                ids, weights = self.priorities.draw(settings.batch_size, n_step, exponent, self.rng)
-            if ids is None:
-                break
-            batch = self.replay.batch(ids, n_step, settings.discount)
-            importance = None if weights is None else to_device(weights, self.device)
-            self._next.append((ids, self._prepared(batch, importance)))
-            self._batches_drawn += 1
+                y = q_target(batch.r_t, batch.discount_t, q_target_t)
+        features = online.encoder(batch.s_tm1)
+        if settings.rescale_gradient and settings.kind.heads == "dueling":
+            features.register_hook(lambda gradient: gradient / math.sqrt(2))
+        streams = online.heads(features)
+        losses = td_loss(streams, batch.a_tm1, y, self._loss)
+        weighted = losses if importance is None else importance * losses
+        assert streams.q is not None
+        q = of_action(streams.q.detach(), batch.a_tm1)
+        return weighted.sum(), Fit(q, y - q, losses.detach())
 
-    def _prepared(self, batch: Batch, importance: Tensor | None) -> Prepared:
-        return Prepared(batch, *self._fast_next_q(batch.s_t), importance)
-
-    def _next_q(self, s_t: Tensor) -> tuple[Tensor, Tensor | None]:
-        early = self.settings.early_argmax and self.settings.agent != "dqn"
-        return self.target(s_t).q, self.actor(s_t).q if early else None
+    # Copy.
 
     def end_round(self) -> None:
-        settings = self.settings
-        self._ready, self._next = self._next, []
-        this_round = (self.frames - settings.frames_per_round, self.frames)
-        if self._ready and not self.updates and settings.centre_inputs:
-            self._centre_inputs()
-        if schedules.crossed(settings.target_period_frames, *this_round):
+        settings, frames = self.settings, self.frames
+        before = frames - settings.frames_per_round
+        if schedules.crossed(settings.target_period_frames, before, frames):
             self.weights.copy_to(self.target)
-        self.weights.copy_to(self.actor)
-        self._learning_rate.fill_(schedules.learning_rate(settings, self.frames))
-        if settings.average_frames:
-            self._update_average(*this_round)
+        self._learning_rate.fill_(schedules.learning_rate(settings, frames))
         if self.priorities is not None:
             for ids, errors in self._errors:
                 self.priorities.update(ids, errors.cpu().numpy())
             self._errors = []
 
-    def _centre_inputs(self) -> None:
-        self.weights.centre_on(self.replay.random_frames(CENTRING_FRAMES, self.rng))
-        for network in (self.target, self.actor, self.average):
-            network.load_state_dict(self.weights.master.state_dict())
-        self._ready = [(ids, self._prepared(old.batch, old.importance)) for ids, old in self._ready]
-
-    @torch.no_grad()
-    def _update_average(self, before: int, now: int) -> None:
-        # Early on, learning outruns the noise, so the average reaches back less far.
-        span = min(self.settings.average_frames, now / 20)
-        share = min(1.0, max(_AVERAGE_PERIOD_FRAMES, now - before) / span)
-        if share == 1 or schedules.crossed(_AVERAGE_PERIOD_FRAMES, before, now):
-            pairs = zip(self.average.parameters(), self.weights.master.parameters(), strict=True)
-            for average, weight in pairs:
-                average.lerp_(weight, share)
+    # Report, save and restore.
 
     def take_metrics(self) -> dict[str, float]:
         epsilon = schedules.epsilon(self.settings, self.frames)
         return super().take_metrics() | {"charts/epsilon": epsilon}
 
-    def state(self) -> dict[str, Tensor]:
+    def start_from(self, weights: State) -> None:
+        super().start_from(weights)
+        self.target.load_state_dict(weights)
+
+    def state(self) -> State:
         return {
             **super().state(),
             **prefixed("target", self.target.state_dict()),
-            **prefixed("average", self.average.state_dict()),
             **prefixed("priorities", {} if self.priorities is None else self.priorities.state()),
         }
 
-    def restore(self, tensors: dict[str, Tensor]) -> None:
+    def restore(self, tensors: State) -> None:
         super().restore(tensors)
-        self.actor.load_state_dict(under("master", tensors))
         self.target.load_state_dict(under("target", tensors))
-        self.average.load_state_dict(under("average", tensors))
+        self._learning_rate.fill_(schedules.learning_rate(self.settings, self.frames))
         if self.priorities is not None:
             self.priorities.restore(under("priorities", tensors))
-        self._batches_drawn = self.updates
+
+    def work_in_hand(self) -> State:
+        return {"exploration": torch.from_numpy(self.exploration.state())}
+
+    def take_up(self, work: State | None) -> None:
+        if work is None:
+            self.replay.abandon_episodes()
+        else:
+            self.exploration.restore(work["exploration"].numpy())

@@ -10,15 +10,15 @@ from torch import Tensor
 from repro.atari.games import STACK
 from repro.returns import n_step_return
 from repro.speed.frame_store import frame_store
-from repro.speed.tuned_layers import to_device
+from repro.speed.transfers import to_device
 
-DRAW_ATTEMPTS = 100
+_DRAW_ATTEMPTS = 100
 _CPU = torch.device("cpu")
 _COLUMNS = {
     "action": np.uint8,
     "reward": np.float32,
     "terminal": np.bool_,  # the discount after this action is zero
-    "last": np.bool_,  # the next row belongs to another game
+    "last": np.bool_,  # the next row belongs to another episode
     "history": np.uint8,  # how many rows before this one, up to 3, belong to its stack
 }
 
@@ -34,7 +34,7 @@ class Batch(NamedTuple):
 
 
 class Replay:
-    """The last `capacity` transitions of `envs` games played side by side.
+    """The last `capacity` transitions of `envs` environments played side by side.
 
     A transition's id is row * envs + env, with rows numbered from the start of the run.
     """
@@ -73,8 +73,8 @@ class Replay:
         self.frames.put(self.rows_added, observations[:, -1])
         self.rows_added += 1
 
-    def abandon_games(self) -> None:
-        """Mark the games in progress as cut short, as they are when a run stops."""
+    def abandon_episodes(self) -> None:
+        """Mark the episodes in progress as cut short, because the next row starts new ones."""
         if self.rows_added:
             self._columns["last"][(self.rows_added - 1) % self.capacity_rows] = True
 
@@ -99,7 +99,7 @@ class Replay:
         """
         span = self.id_range(n_step)
         ids = np.empty(0, np.int64)
-        for _ in range(DRAW_ATTEMPTS if span else 0):
+        for _ in range(_DRAW_ATTEMPTS if span else 0):
             age = rng.random(count - len(ids)) ** (1 + recency)
             drawn = span[-1] - (age * len(span)).astype(np.int64)
             ids = np.concatenate([ids, drawn[self.usable(drawn, n_step)]])

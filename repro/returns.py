@@ -1,8 +1,12 @@
-"""Returns, targets and advantage estimators. Time runs along the first axis."""
+"""Returns, targets, the TD loss and advantage estimators. Time runs along the first axis."""
+
+from collections.abc import Callable
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from repro.networks import Streams
 from repro.system.errors import UserError, require_at_least
 
 
@@ -27,13 +31,33 @@ def double_q_target(
     return r_t + discount_t * of_action(q_target_t, q_online_t.argmax(dim=-1))
 
 
+def squared_loss(q: Tensor, y: Tensor, streams: Streams) -> Tensor:
+    """(y - Q)² / 2 for each transition. Shapes: [B], [B] -> [B]."""
+    return (q - y) ** 2 / 2
+
+
+def huber_loss(q: Tensor, y: Tensor, streams: Streams) -> Tensor:
+    """The squared loss up to an error of 1 and linear beyond, which is how DQN clips its errors."""
+    return F.huber_loss(q, y, reduction="none", delta=1.0)
+
+
+Loss = Callable[[Tensor, Tensor, Streams], Tensor]
+LOSSES: dict[str, Loss] = {"squared": squared_loss, "huber": huber_loss}
+
+
+def td_loss(streams_tm1: Streams, a_tm1: Tensor, y: Tensor, loss: Loss = squared_loss) -> Tensor:
+    """Eq. 4 for each transition: the loss between Q(s, a) and its target y. Shape: [B]."""
+    assert streams_tm1.q is not None
+    return loss(of_action(streams_tm1.q, a_tm1), y.detach(), streams_tm1)
+
+
 def td_errors(
     rewards: Tensor, values: Tensor, next_values: Tensor, terminated: Tensor, gamma: float = 0.99
 ) -> Tensor:
     """One-step TD: δ_t = r_t + γ V(s_t+1) - V(s_t), with no V past game over.
 
     All estimators take tensors of one shape [T, ...] and return that shape. `next_values` holds V
-    of the state that each step led to: at a time limit, that of the game's last observation.
+    of the state that each step led to: at a time limit, that of the episode's last observation.
     """
     _check(rewards, values, next_values, terminated, gamma=gamma)
     return rewards + gamma * torch.where(terminated.bool(), 0, next_values) - values
@@ -53,10 +77,28 @@ def gae(
     A time limit, like the end of the tensors, cuts the sum but still bootstraps.
     """
     _check(rewards, truncated, lam=lam)
-    advantages = td_errors(rewards, values, next_values, terminated, gamma)
-    carry = lam * _carry(terminated, truncated, gamma, advantages.dtype)
-    # Each pass doubles the steps summed, so a long game takes few passes.
-    reach = 1
+    deltas = td_errors(rewards, values, next_values, terminated, gamma)
+    return doubling_scan(deltas, lam * _carry(terminated, truncated, gamma, deltas.dtype))
+
+
+def backward_recursion(deltas: Tensor, carry: Tensor) -> Tensor:
+    """GAE as lecture notes compute it: Â_t = δ_t + c_t Â_t+1, from the last step to the first.
+
+    c_t is γλ, or 0 where an episode ends.
+    """
+    advantages = torch.zeros_like(deltas)
+    later: Tensor | float = 0.0
+    for t in reversed(range(len(deltas))):
+        advantages[t] = later = deltas[t] + carry[t] * later
+    return advantages
+
+
+def doubling_scan(deltas: Tensor, carry: Tensor) -> Tensor:
+    """What `backward_recursion` gives, in log T passes instead of T steps of Python.
+
+    Each pass doubles the number of δs that every Â_t has summed.
+    """
+    advantages, reach = deltas, 1
     while reach < len(advantages):
         advantages = advantages + carry * _later(advantages, reach)
         carry = carry * _later(carry, reach)

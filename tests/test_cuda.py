@@ -30,7 +30,7 @@ def trained(out, frames=1200, **choices):
 )
 def test_graphs_and_mirrored_frames_change_no_weight(tmp_path, monkeypatch, choices):
     fast = trained(tmp_path / "fast", compile=True, **choices)
-    monkeypatch.setattr("repro.speed.frame_store._CARD_SHARE", 0)
+    monkeypatch.setattr("repro.speed.frame_store._GPU_SHARE", 0)
     assert same_weights(fast.network, trained(tmp_path / "plain", **choices).network)
     assert not same_weights(fast.network, trained(tmp_path / "short", 800, **choices).network)
 

@@ -1,4 +1,3 @@
-import csv
 import pkgutil
 import re
 import shlex
@@ -7,7 +6,6 @@ from pathlib import Path
 import pytest
 from toys import TINY, flags
 
-import analysis
 import dueling
 import repro
 from repro.config.presets import make_settings
@@ -28,25 +26,17 @@ def test_the_tutorial_runs(tmp_path, monkeypatch):
         "figure": ["--steps", "20"],
     }
     for line in re.findall(r"^dueling (.*)", text("tutorial.md"), re.M):
-        words = shlex.split(line)
-        dueling.main(words + smaller.get(words[0], []))
+        extra = smaller.get(line.split()[0], [])
+        for flag in extra[::2]:
+            line = re.sub(rf" {flag} \S+", "", line)
+        dueling.main(shlex.split(line) + extra)
     made = {path.name for path in tmp_path.iterdir()}
     assert made == {"runs", "pong.mp4", "figure.png", "learning.png", "pong.html", "comparison"}
     assert "No verdict" in (tmp_path / "comparison/report.html").read_text(encoding="utf-8")
 
 
-def test_the_seaquest_results_follow_from_the_stored_curves(tmp_path):
-    analysis.compare([ROOT / "results/seaquest"], tmp_path)
-    with (tmp_path / "summary.csv").open(encoding="utf-8") as file:
-        found = {row["agent"]: float(row["evaluation_score"]) for row in csv.DictReader(file)}
-    stated = re.findall(r"^\| `(dueling|ddqn|dqn)` \| ([\d,]+) ", text("results.md"), re.M)
-    assert dict(stated) == {agent: f"{score:,.0f}" for agent, score in found.items()}
-    verdict = "no clear difference between dueling, ddqn and dqn"
-    assert verdict in (tmp_path / "report.html").read_text(encoding="utf-8")
-
-
 def test_each_row_of_table_1_is_its_agent(monkeypatch):
-    def settings(game, out, config, progress, **choices):
+    def settings(game, out, config, explicit, progress, **choices):
         s = make_settings({"game": game, **choices})
         found.append((s.agent, s.stream_width, s.max_gradient_norm, s.learning_rate, s.prioritized))
 

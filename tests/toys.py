@@ -5,7 +5,9 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+import repro
 from repro.agents.agent import Agent
+from repro.agents.checkpoints import read_tensors
 from repro.atari.emulator import action_names
 from repro.atari.games import Game
 from repro.atari.vector import Step
@@ -126,3 +128,12 @@ class CueGames:
         self.observations[~over, -2] = before[~over, -1]
         never = np.zeros_like(over)
         return Step(rewards, never, over, never, rewards[over].astype(float))
+
+
+def tiny_run(out, frames, game="pong", **choices):
+    tiny = TINY_POLICY if choices.get("agent") in ("a2c", "ppo") else TINY
+    return repro.train(game, out, frames=frames, **{**tiny, **choices})
+
+
+def saved_state(run):
+    return read_tensors(run / "resume" / "state.safetensors")

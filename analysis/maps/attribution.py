@@ -15,7 +15,7 @@ from analysis.questions import Question
 from repro.agents.agent import Agent, check_observations
 from repro.agents.checkpoints import load_agent
 from repro.atari.games import SIDE
-from repro.speed.tuned_layers import keep_freed_memory
+from repro.speed.runtime import keep_freed_memory
 from repro.system.errors import UserError, require_at_least
 
 Action = int | str | None

@@ -7,7 +7,8 @@ from torch import Tensor
 from analysis.maps.segmentation import find_objects
 from analysis.questions import Explain, Question
 from repro.networks import Network, Streams
-from repro.speed.tuned_layers import stack_channels_last, tuned
+from repro.speed.transfers import stack_channels_last
+from repro.speed.tuned_layers import tuned
 
 _CHUNK = 64  # altered observations in one pass of the network
 

@@ -9,7 +9,8 @@ import numpy as np
 from repro.agents.agent import EVALUATION_EPSILON, Agent, chosen_by, sample
 from repro.atari.emulator import Emulator, Position
 from repro.atari.games import STACK
-from repro.speed.tuned_layers import stack_channels_last, tuned
+from repro.speed.transfers import stack_channels_last
+from repro.speed.tuned_layers import tuned
 from repro.system.hardware import torch_threads
 
 AgentSource = Agent | str | Path

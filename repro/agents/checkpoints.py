@@ -1,27 +1,26 @@
 """Checkpoints: one .safetensors file that is enough to play and to explain an agent."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import safetensors
 import safetensors.torch
 import torch
 from torch import Tensor
 
 from repro.agents.agent import Agent
-from repro.agents.run_files import FORMAT, LATEST, check_format
-from repro.agents.sources import locate, name_of
+from repro.agents.headers import make_header, read_header
+from repro.agents.sources import checkpoint_in, locate, name_of
 from repro.atari.games import Game
-from repro.networks import Architecture, EncodedNetwork, build_network
-from repro.system.errors import UserError
+from repro.config.migrations import migrate
+from repro.config.plugins import plugins_in, takes_plugin
+from repro.networks import Architecture, EncodedNetwork, build_network, lay_out
+from repro.system.errors import UserError, check_types
 from repro.system.files import write_bytes
+from repro.system.folders import protect_runs
 from repro.system.hardware import choose_device
-
-_KEY = "dueling"
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, Any]) -> None:
@@ -29,28 +28,23 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[s
         name: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
         for name, tensor in tensors.items()
     }
-    header = {_KEY: json.dumps({"format": FORMAT, **metadata})}
-    write_bytes(path, safetensors.torch.save(plain, header))
+    write_bytes(path, safetensors.torch.save(plain, make_header(metadata)))
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            metadata = json.loads((file.metadata() or {})[_KEY])
-            check_format(metadata, path)
-            # Copies, so that nothing stays mapped to a file that the run will replace.
-            return {name: file.get_tensor(name).clone() for name in file.keys()}, metadata  # noqa: SIM118
-    except safetensors.SafetensorError as error:
-        raise UserError(
-            f"{path} is cut short or is no .safetensors file ({error}). Copy it again. For "
-            "another library's file, see `dueling import`."
-        ) from error
-    except (KeyError, json.JSONDecodeError) as error:
-        raise UserError(f"{path} holds tensors, but dueling did not write it.") from error
+    metadata = read_header(path)
+    # Copies, so that nothing stays mapped to a file that the run will replace.
+    return {name: t.clone() for name, t in safetensors.torch.load_file(path).items()}, metadata
 
 
 def save_agent(agent: Agent, path: str | Path, *, half: bool = False) -> None:
     """Write a checkpoint. `half` stores the weights as float16, for half the size."""
+    protect_runs(Path(path))
+    write_agent(agent, Path(path), half)
+
+
+def write_agent(agent: Agent, path: Path, half: bool = False) -> None:
+    """`save_agent` for the run that owns `path`."""
     if not isinstance(agent.network, EncodedNetwork):
         raise UserError("A checkpoint cannot hold your own module's code. Save it with torch.")
     tensors = agent.network.state_dict()
@@ -66,35 +60,39 @@ def save_agent(agent: Agent, path: str | Path, *, half: bool = False) -> None:
         "origin": agent.origin,
         "versions": {name: version(name) for name in ("dueling-atari", "torch", "ale-py")},
     }
-    write_tensors(Path(path), tensors, metadata)
+    write_tensors(path, tensors, metadata)
 
 
+@takes_plugin
 def load_agent(source: str | Path | Agent, device: str = "auto") -> Agent:
     """Open a shipped name, a checkpoint file or a run folder. An `Agent` is handed back."""
     if isinstance(source, Agent):
         return source
     place = locate(source)
-    path = place / LATEST if place.is_dir() else place
-    if not path.is_file():
-        raise UserError(f"{place} holds no {LATEST}. Give a run that has saved at least once.")
+    path = checkpoint_in(place)
     tensors, metadata = read_tensors(path)
     try:
-        with torch.device("meta"):  # nothing is allocated before the shapes are known to match
-            network = build_network(Architecture(**metadata["network"]))
-        network.load_state_dict({name: t.float() for name, t in tensors.items()}, assign=True)
+        game, architecture = Game(**metadata["game"]), Architecture(**metadata["network"])
+        check_types(game)
+        check_types(architecture)
+        # On the meta device, nothing is allocated before the shapes are known to match.
+        with torch.device("cpu" if plugins_in(vars(architecture)) else "meta"):
+            network = build_network(architecture)
+        weights = {name: t.float() if t.is_floating_point() else t for name, t in tensors.items()}
+        network.load_state_dict(weights, assign=True)
         agent = Agent(
             network,
-            Game(**metadata["game"]),
+            game,
             kind=str(metadata["kind"]),
             discount=float(metadata["discount"]),
             frames=int(metadata["frames"]),
-            settings=dict(metadata["settings"]),
+            settings=migrate(metadata["settings"], metadata["format"]),
             origin=str(metadata.get("origin", "")),
             name=name_of(place),
         )
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+    except (KeyError, TypeError, ValueError, OverflowError, RuntimeError) as error:
         cause = " ".join(str(error).split())[:200]
-        raise UserError(f"{path} does not describe a usable agent: {cause}") from error
+        raise UserError(f"{path} cannot be loaded as an agent. {cause}") from error
     if len(agent.action_names) != network.architecture.action_count:
         raise UserError(
             f"{path} has {network.architecture.action_count} actions, "
@@ -102,5 +100,5 @@ def load_agent(source: str | Path | Agent, device: str = "auto") -> Agent:
         )
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise UserError(f"{path} holds weights that are not finite. Use an earlier snapshot.")
-    network.to(choose_device(device), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    lay_out(network).to(choose_device(device))
     return agent

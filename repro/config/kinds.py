@@ -1,8 +1,28 @@
-"""What a network's two outputs are, and the words for them."""
+"""The kinds of agent: which network, target and learner each has, and the words for its outputs."""
 
 from typing import Literal, NamedTuple
 
 Heads = Literal["dueling", "single", "actor-critic"]
+
+
+class AgentKind(NamedTuple):
+    heads: Heads
+    target: Literal["regular", "double", "gae"]
+    learner: Literal["q-learning", "actor-critic"]
+
+
+AGENT_KINDS = {
+    "dueling": AgentKind("dueling", "double", "q-learning"),
+    "dqn": AgentKind("single", "regular", "q-learning"),
+    "ddqn": AgentKind("single", "double", "q-learning"),
+    "a2c": AgentKind("actor-critic", "gae", "actor-critic"),
+    "ppo": AgentKind("actor-critic", "gae", "actor-critic"),
+}
+
+
+def agents_with(feature: str) -> tuple[str, ...]:
+    """The agents that have this kind of heads, target or learner."""
+    return tuple(name for name, kind in AGENT_KINDS.items() if feature in kind)
 
 
 class Labels(NamedTuple):

@@ -1,56 +1,57 @@
-"""The presets: values laid over the defaults of `Settings`, and under a user's choices."""
+"""The presets, which add to the paper's settings, and laying a user's choices over them."""
 
 import difflib
 from collections.abc import Mapping
-from dataclasses import fields
+from pathlib import PurePath
 from typing import Any
 
-from repro.atari.games import resolve_game
-from repro.config.settings import AGENTS, Settings, kinds_of
-from repro.system.counts import parse_count
-from repro.system.errors import UserError
+import numpy as np
 
-# Wang et al. (2016), and the tuned Double DQN that it builds on. docs/paper.md has the choices
-# made where the paper is silent.
-PAPER: dict[str, Any] = {
-    "frames": 200_000_000,
-    "centre_inputs": False,
-    "zero_sum_filters": False,
-    "initialisation": "he-full",
-    "rescale_gradient": True,
-    "advantage_gain": 1.0,
-    "recency": 0.0,
-    "n_step": 1,
-    "final_n_step": None,
-    "learning_rate": 2.5e-4,
-    "final_learning_rate": None,
-    "early_argmax": False,
-    "loss": "huber",
-    "optimizer": "rmsprop",
-    "optimizer_epsilon": 0.01,
-    "weight_decay": 0.0,
-    "max_gradient_norm": 10.0,
-    "average_frames": 0,
-    "batch_size": 32,
-    "update_period_frames": 16,
-    "target_period_frames": 120_000,
-    "replay_capacity": 1_000_000,
-    "importance_anneal_frames": 200_000_000,
-    "learning_starts_frames": 200_000,
-    "final_epsilon": 0.01,
-    "epsilon_decay_frames": 4_000_000,
-    "longest_random_steps": 1,
-    "envs": 16,
-    "eval_period_frames": 1_000_000,
-    "eval_episodes": 10,
-}
+from repro.atari.games import resolve_game
+from repro.config.settings import FIELDS, Settings, flag_for
+from repro.system.counts import parse_count
+from repro.system.errors import UserError, union_members
+
+DEFAULT_PRESET = "fast"
+
+# Where the paper's agents differ from each other.
 _PAPER_BY_AGENT: dict[str, dict[str, Any]] = {
-    "dueling": {"learning_rate": 2e-4},  # "slightly lower"
+    "dueling": {"learning_rate": 2e-4},  # The paper says only "slightly lower" than 2.5e-4.
     "ddqn": {"shared_bias": True},
 }
 _PAPER_PRIORITIZED = {"learning_rate": 6.25e-5}
 
-_ACTOR_CRITIC: dict[str, Any] = {
+# docs/paper.md explains each of these.
+_FAST: dict[str, Any] = {
+    "frames": 10_000_000,
+    "centre_inputs": True,
+    "zero_sum_filters": True,
+    "initialisation": "he",
+    "rescale_gradient": False,
+    "advantage_gain": 10.0,
+    "n_step": 12,
+    "final_n_step": 3,
+    "learning_rate": 5e-4,
+    "final_learning_rate": 1.25e-4,
+    "early_argmax": True,
+    "loss": "squared",
+    "optimizer": "adam",
+    "optimizer_epsilon": 1e-3,
+    "weight_decay": 0.1,
+    "max_gradient_norm": 0.0,
+    "average_frames": 200_000,
+    "batch_size": 64,
+    "update_period_frames": 128,
+    "target_period_frames": 6_400,
+    "recency": 2.0,
+    "importance_anneal_frames": 10_000_000,
+    "learning_starts_frames": 20_000,
+    "epsilon_decay_frames": 180_000,
+    "longest_random_steps": 100,
+    "envs": 32,
+    "eval_episodes": 4,
+}
+_FAST_ACTOR_CRITIC: dict[str, Any] = {
     "optimizer_epsilon": 1e-5,
     "weight_decay": 0.0,
     "max_gradient_norm": 0.5,
@@ -58,60 +59,68 @@ _ACTOR_CRITIC: dict[str, Any] = {
     "anneal_start_frames": 1_000_000,
     "anneal_end_frames": 10_000_000,
 }
-FAST_BY_AGENT: dict[str, dict[str, Any]] = {
-    # With rollouts of 8 steps A2C stalls on Pong, as a Q-agent does with short returns.
-    "a2c": _ACTOR_CRITIC | {"envs": 8},
-    "ppo": _ACTOR_CRITIC | {"envs": 16, "rollout_steps": 64, "batch_size": 128},
+_FAST_BY_AGENT: dict[str, dict[str, Any]] = {
+    "a2c": _FAST_ACTOR_CRITIC | {"envs": 8},
+    "ppo": _FAST_ACTOR_CRITIC | {"envs": 16, "rollout_steps": 64, "batch_size": 128},
 }
 
-# Settings that older runs do not store, at the values that they trained with.
-_BEFORE_THEY_EXISTED = {"advantage_gain": 1.0}
+_ANNEALED = {"n_step": "final_n_step", "learning_rate": "final_learning_rate"}
 
 
-def make_settings(choices: Mapping[str, Any]) -> Settings:
-    """The chosen preset, with every other choice laid over it."""
-    chosen = {name: _parsed(name, value) for name, value in choices.items()}
-    if chosen.get("minutes") is not None:
-        chosen.setdefault("frames", None)
-    preset = _preset(chosen)
-    settings = Settings(**preset | chosen)
-    for setting in fields(Settings):
-        name, agents = setting.name, setting.metadata["agents"]
-        changed = getattr(settings, name) != preset.get(name, setting.default)
-        if changed and settings.agent not in agents:
-            raise UserError(
-                f"--{name.replace('_', '-')} has no effect on {settings.agent}. "
-                f"Leave it out, or use --agent {' or '.join(agents)}."
-            )
-    return settings
+def preset_values(preset: str, agent: str, prioritized: bool = False) -> dict[str, Any]:
+    """What a preset changes in the defaults of `Settings`."""
+    if preset == "paper":
+        own = _PAPER_BY_AGENT.get(agent, {}) | (_PAPER_PRIORITIZED if prioritized else {})
+    else:
+        own = _FAST | _FAST_BY_AGENT.get(agent, {})
+    return own | {"preset": preset}
 
 
-def in_effect(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Stored settings, less other agents'. Those hold a past release's defaults, not choices."""
-    agent = stored.get("agent", Settings.agent)
-    whole = {**_BEFORE_THEY_EXISTED, **stored}
-    if all(setting.name in whole for setting in fields(Settings)):  # else a user's own selection
-        stored = whole
-    idle = {
-        s.name for s in fields(Settings) if agent in AGENTS and agent not in s.metadata["agents"]
-    }
-    return {name: value for name, value in stored.items() if name not in idle}
+def make_settings(choices: Mapping[str, Any], base: Mapping[str, Any] | None = None) -> Settings:
+    """Lay `choices` over `base`, which holds a run's stored settings, and both over the preset.
+
+    A choice that would have no effect is refused.
+    """
+    chosen, below = parse_choices(choices), parse_choices(base or {})
+    if "frames" in chosen or "minutes" in chosen:  # a new budget replaces the whole of the old one
+        below |= {"frames": None, "minutes": None}
+    stated = below | chosen
+    if stated.get("minutes") is not None:
+        stated.setdefault("frames", None)
+    preset = preset_values(
+        stated.get("preset", DEFAULT_PRESET),
+        str(stated.get("agent", Settings.agent)),
+        bool(stated.get("prioritized")),
+    )
+    values = vars(Settings(**preset | stated)).copy()
+    for first, final in _ANNEALED.items():
+        # An inherited final value must not turn a new first value into a rising schedule.
+        is_new = values[first] != below.get(first) or final not in below
+        if is_new and final not in chosen and values[final] is not None:
+            values[final] = min(values[final], values[first])
+        if values[final] == values[first]:
+            values[final] = None
+    settings = Settings(**values)
+    for name in chosen:
+        if reason := settings.why_idle(name):
+            raise UserError(f"{flag_for(name)} has no effect {reason}. Leave it out.")
+    return Settings(**settings.in_effect())  # idle settings return to the paper's values
 
 
-def _preset(chosen: Mapping[str, Any]) -> dict[str, Any]:
-    agent = str(chosen.get("agent", Settings.agent))
-    if chosen.get("preset") != "paper":
-        return FAST_BY_AGENT.get(agent, {})
-    prioritized = _PAPER_PRIORITIZED if chosen.get("prioritized") else {}
-    return PAPER | _PAPER_BY_AGENT.get(agent, {}) | prioritized
+def parse_choices(choices: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn values as people give them, such as "2M" or a NumPy number, into plain ones."""
+    return {name: _parsed(name, value) for name, value in choices.items()}
 
 
 def _parsed(name: str, value: Any) -> Any:
-    known = {setting.name: setting.type for setting in fields(Settings)}
-    if name not in known:
-        near = difflib.get_close_matches(name, known, n=1)
+    if name not in FIELDS:
+        near = difflib.get_close_matches(name, FIELDS, n=1)
         hint = f" Did you mean {near[0]}?" if near else ""
         raise UserError(f"There is no setting {name!r}.{hint}")
-    if int in kinds_of(known[name]) and type(value) in (str, float):
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, PurePath):
+        value = str(value)
+    if int in union_members(FIELDS[name].type) and type(value) in (str, float):
         return parse_count(str(value))
     return resolve_game(value) if name == "game" and isinstance(value, str) else value

@@ -47,6 +47,6 @@ class Graphed(Generic[Inputs, Outputs]):
     def _record(self, inputs: Inputs) -> None:
         inputs = tree_map_only(torch.Tensor, torch.clone, inputs)
         self._slots = tree_leaves(inputs)
-        # Another thread's use of the card must not spoil the recording.
+        # Another thread's use of the GPU must not spoil the recording.
         with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
             self._outputs = self._function(inputs)

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from repro.atari.games import SIDE, STACK
-from repro.speed.tuned_layers import stack_channels_last, to_device
+from repro.speed.transfers import stack_channels_last, to_device
 
-_CARD_SHARE = 1 / 3  # of its free memory, at most, for plain frames
+_GPU_SHARE = 1 / 3  # the most of its free memory that uncompressed frames may take
 _BLANK = np.zeros((SIDE, SIDE), np.uint8)
 
 
@@ -84,10 +84,10 @@ class MirroredFrameStore(FrameStore):
 
 
 def frame_store(rows: int, envs: int, device: torch.device) -> FrameStore:
-    """Mirrored on a card with room to spare. Batches are the same either way."""
+    """Keep a copy of the frames on the GPU if it has room. Batches are the same either way."""
     if device.type == "cuda":
         free, _ = torch.cuda.mem_get_info(device)
-        if rows * envs * SIDE * SIDE < _CARD_SHARE * free:
+        if rows * envs * SIDE * SIDE < _GPU_SHARE * free:
             with suppress(torch.OutOfMemoryError):  # other runs may be starting too
                 return MirroredFrameStore(rows, envs, device)
     return FrameStore(rows, device)

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from repro.config.settings import Settings
-from repro.networks import EncodedNetwork, Network
+from repro.networks import EncodedNetwork, Network, ScalesPixels
 from repro.optimizers import OPTIMIZERS, clipped
-from repro.speed.tuned_layers import compiled, tuned
+from repro.speed.runtime import compiled
+from repro.speed.tuned_layers import tuned
 
 
 class Weights:
@@ -17,9 +18,11 @@ class Weights:
 
     def __init__(self, master: EncodedNetwork, dtype: torch.dtype, settings: Settings) -> None:
         self.master, self._settings = master, settings
-        self.online = tuned(master, dtype).requires_grad_(True)
-        self._online = list(self.online.parameters())
-        self._master = [weight.detach() for weight in master.parameters()]
+        self.online = tuned(master, dtype)
+        twins = list(zip(self.online.parameters(), master.parameters(), strict=True))
+        # A plug-in's encoder may keep some of its weights frozen.
+        self._online = [twin.requires_grad_() for twin, weight in twins if weight.requires_grad]
+        self._master = [weight.detach() for _, weight in twins if weight.requires_grad]
         pairs = zip(self._online, self._master, strict=True)
         self._narrowed = [(low.detach(), full) for low, full in pairs if low.dtype != full.dtype]
         self._optimizer = OPTIMIZERS[settings.optimizer]
@@ -30,7 +33,8 @@ class Weights:
 
     def descend(self, loss: Tensor, learning_rate: float | Tensor) -> None:
         """One optimiser step on a loss that `online` computed."""
-        self._step(torch.autograd.grad(loss, self._online), torch.as_tensor(learning_rate))
+        gradients = torch.autograd.grad(loss, self._online, materialize_grads=True)
+        self._step(gradients, torch.as_tensor(learning_rate))
 
     def _apply(self, raw: Sequence[Tensor], lr: Tensor) -> None:
         settings = self._settings
@@ -47,12 +51,17 @@ class Weights:
             narrow.copy_(full)
 
     def centre_on(self, frames: np.ndarray) -> None:
-        self.master.encoder.conv1.centre_on(torch.from_numpy(frames))
+        first = next(layer for layer in self.master.modules() if isinstance(layer, ScalesPixels))
+        first.centre_on(torch.from_numpy(frames))
         self.online.load_state_dict(self.master.state_dict())
+
+    def load(self, weights: dict[str, Tensor]) -> None:
+        self.master.load_state_dict(weights)
+        self.online.load_state_dict(weights)
 
     @torch.no_grad()
     def copy_to(self, network: Network) -> None:
-        torch._foreach_copy_(list(network.parameters()), list(self._online))
+        torch._foreach_copy_(list(network.parameters()), list(self.online.parameters()))
 
     def state(self) -> dict[str, Tensor]:
         moments = {

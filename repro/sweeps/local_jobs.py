@@ -1,16 +1,19 @@
 """One run of a sweep, and doing many of them in local processes."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
 
 import repro
+from repro.config.plugins import files_for
 from repro.config.settings import Settings
 from repro.system.errors import UserError
 
@@ -35,14 +38,17 @@ def run_here(jobs: Sequence[Job], workers: int) -> Endings:
         while waiting or running:
             while waiting and len(running) < workers:
                 job, errors = waiting.pop(), TemporaryFile()  # noqa: SIM115
-                order = [json.dumps(asdict(job.settings)), str(job.folder)]
-                command = [sys.executable, "-P", "-m", __name__, *order]
-                running[subprocess.Popen(command, stderr=errors)] = job, errors
+                choices = job.settings.in_effect()
+                plugins = [str(path) for path in files_for(choices)]
+                order = json.dumps(choices | {"out": str(job.folder), "plugin": plugins})
+                command = [sys.executable, "-P", "-m", __name__, order]
+                process = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=errors)
+                running[process] = job, errors
             time.sleep(POLL_SECONDS)
             yield None
             for process in [process for process in running if process.poll() is not None]:
                 job, errors = running.pop(process)
-                with errors:
+                with errors, process:
                     errors.seek(0)
                     lines = errors.read().decode(errors="replace").strip().splitlines()
                 told = lines[-1] if process.returncode == 1 and lines else None
@@ -50,14 +56,26 @@ def run_here(jobs: Sequence[Job], workers: int) -> Endings:
                 yield job, (told or ended) if process.returncode else None
     finally:
         for process in running:
-            process.terminate()  # each saves first
+            assert process.stdin is not None
+            process.stdin.close()  # each saves, and then ends
         for process, (_, errors) in running.items():
             process.wait()
             errors.close()
 
 
+def _stop_with_the_sweep() -> None:
+    """Save and end once the sweep closes its pipe, as it also does by being killed.
+
+    Unlike a signal from the parent, this works on Windows.
+    """
+    os.read(sys.stdin.fileno(), 1)
+    signal.raise_signal(signal.SIGTERM)
+
+
 if __name__ == "__main__":
+    train = repro.train  # on Windows, loading libraries can hang while a thread reads the pipe
+    threading.Thread(target=_stop_with_the_sweep, daemon=True).start()
     try:
-        repro.train(out=sys.argv[2], **json.loads(sys.argv[1]))
+        train(**json.loads(sys.argv[1]))
     except (UserError, OSError) as error:
         sys.exit(str(error))

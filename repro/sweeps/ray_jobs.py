@@ -4,17 +4,18 @@ import logging
 import socket
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import repro
 from repro.agents import run_files
+from repro.config.plugins import files_for
 from repro.config.settings import Settings
 from repro.sweeps.local_jobs import POLL_SECONDS, Endings, Job
 from repro.system.errors import UserError
-from repro.system.files import PARTIAL_PREFIX, write_bytes
+from repro.system.files import atomic_folder, write_bytes
+from repro.system.folders import Contents, contents_of
 from repro.training.footprint import memory_needed
 
 RETRIES = 3
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 
 class _Needs(NamedTuple):
     cores: int
-    cards: int
+    gpus: int
     memory: int
 
     def met_by(self, offer: Mapping[str, float]) -> bool:
@@ -34,12 +35,12 @@ class _Needs(NamedTuple):
 
     def __str__(self) -> str:
         cores = f"{self.cores} core{'s' * (self.cores > 1)}"
-        return f"{cores}{', a GPU' * self.cards} and {self.memory / 1e9:.1f} GB for a run"
+        return f"{cores}{', a GPU' * self.gpus} and {self.memory / 1e9:.1f} GB for a run"
 
 
 def _needs(settings: Settings) -> _Needs:
-    cards = int(settings.device.startswith("cuda"))
-    return _Needs(settings.threads or 1, cards, memory_needed(settings))
+    gpus = int(settings.device.startswith("cuda"))
+    return _Needs(settings.threads or 1, gpus, memory_needed(settings))
 
 
 def run_on_ray(jobs: Sequence[Job], address: str) -> Endings:
@@ -65,12 +66,12 @@ def run_on_ray(jobs: Sequence[Job], address: str) -> Endings:
         task = ray.remote(max_retries=RETRIES, max_calls=1)(_train_elsewhere)
         pending = {}
         for job in jobs:
-            if job.folder.exists() and any(job.folder.iterdir()):
+            if contents_of(job.folder) is not Contents.NEW:
                 yield job, "a cluster would replace what it holds. Go on without --ray."
                 continue
-            cores, cards, memory = _needs(job.settings)
-            placed = task.options(num_cpus=cores, num_gpus=cards, memory=memory)
-            pending[placed.remote(asdict(job.settings))] = job
+            cores, gpus, memory = _needs(job.settings)
+            placed = task.options(num_cpus=cores, num_gpus=gpus, memory=memory)
+            pending[placed.remote(*_order(job.settings))] = job
         offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         for needs in {_needs(job.settings) for job in pending.values()}:
             if not any(needs.met_by(offer) for offer in offers):
@@ -99,10 +100,20 @@ def _knock(address: str) -> None:
         socket.create_connection((place.hostname, place.port), _CONNECT_SECONDS).close()
 
 
-def _train_elsewhere(settings: dict[str, Any]) -> dict[str, bytes]:
+def _order(settings: Settings) -> tuple[dict[str, Any], list[bytes]]:
+    """A job's settings and the source of its plug-ins. It uses a GPU only if it reserves one."""
+    device = {"device": "cpu"} if settings.device == "auto" else {}
+    choices = settings.in_effect() | device
+    return choices, [path.read_bytes() for path in files_for(choices)]
+
+
+def _train_elsewhere(choices: dict[str, Any], plugins: list[bytes]) -> dict[str, bytes]:
     """Every file of the run, but for the large resume state."""
     with tempfile.TemporaryDirectory(prefix="dueling-") as scratch:
-        folder = repro.train(out=scratch, **settings)
+        paths = [Path(scratch, f"plugin{number}.py") for number in range(len(plugins))]
+        for path, source in zip(paths, plugins, strict=True):
+            path.write_bytes(source)
+        folder = repro.train(out=Path(scratch, "run"), plugin=paths, **choices)
         files = [path.relative_to(folder) for path in folder.rglob("[!.]*") if path.is_file()]
         return {
             f.as_posix(): (folder / f).read_bytes() for f in files if f.parts[0] != run_files.RESUME
@@ -110,8 +121,6 @@ def _train_elsewhere(settings: dict[str, Any]) -> dict[str, bytes]:
 
 
 def _keep(files: dict[str, bytes], folder: Path) -> None:
-    """The folder appears whole or not at all."""
-    with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=folder.parent) as scratch:
+    with atomic_folder(folder) as scratch:
         for name, content in files.items():
-            write_bytes(Path(scratch, "run", name), content)
-        Path(scratch, "run").replace(folder)
+            write_bytes(scratch / name, content)

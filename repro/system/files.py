@@ -2,20 +2,23 @@
 
 import csv
 import os
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from repro.system.errors import UserError
+from repro.system.folders import protect_runs, require_new
 
 PARTIAL_PREFIX = ".partial-"
 
 
 def check_output(path: Path, suffixes: Sequence[str]) -> str:
-    """Refuse an unknown or unwritable output before the long work. Returns its suffix."""
+    """Refuse an unknown, unwritable or protected output before the long work. Gives its suffix."""
     if path.suffix.lower() not in suffixes:
         raise UserError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
+    protect_runs(path)
     _scratch_beside(path).unlink()
     return path.suffix.lower()
 
@@ -43,6 +46,24 @@ def atomic_path(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(folder: Path) -> Iterator[Path]:
+    """Give a scratch folder, and move it to `folder`, which must be new, once it is complete."""
+    require_new(folder)
+    folder = folder.resolve()
+    scratch = folder.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex}")
+    try:
+        scratch.mkdir(parents=True)
+        yield scratch
+        require_new(folder)
+        if folder.exists():  # it may hold hidden files, such as .git, or be someone's directory
+            shutil.copytree(scratch, folder, copy_function=os.replace, dirs_exist_ok=True)
+        else:
+            scratch.rename(folder)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def write_bytes(path: Path, data: bytes) -> None:

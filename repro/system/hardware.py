@@ -1,16 +1,19 @@
 """What this machine offers: device, number format, cores and memory."""
 
-import os
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import joblib
 import psutil
 import torch
 
 from repro.system.errors import UserError
 
-_CGROUP = Path("/sys/fs/cgroup")
+_CGROUPS = Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
+_DTYPES = {"bfloat16": torch.bfloat16, "float32": torch.float32}
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -31,30 +34,37 @@ def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
         capabilities = torch.cpu.get_capabilities()
         native = capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
         precision = "bfloat16" if device.type == "cpu" and native else "float32"
-    return {"bfloat16": torch.bfloat16, "float32": torch.float32}[precision]
+    if precision not in _DTYPES:
+        raise UserError(f"precision must be auto, bfloat16 or float32, not {precision!r}.")
+    return _DTYPES[precision]
 
 
 def usable_cores() -> int:
-    """Physical cores, or fewer where the process is held to fewer."""
-    cores = psutil.cpu_count(logical=False) or 1
-    if hasattr(os, "sched_getaffinity"):
-        cores = min(cores, len(os.sched_getaffinity(0)))
-    match _cgroup_numbers("cpu.max"):
-        case [quota, period]:
-            cores = min(cores, max(1, quota // period))
-    return cores
+    """The number of physical cores, or the limit of a container, a Slurm job or a systemd unit."""
+    # joblib sees affinities and a container's quota, but not that of a group below the root.
+    quotas = [numbers for numbers in _limits("cpu.max") if len(numbers) == 2]
+    older = zip(_limits("cpu.cfs_quota_us"), _limits("cpu.cfs_period_us"), strict=True)
+    quotas += [quota + period for quota, period in older if quota]
+    cores = joblib.cpu_count(only_physical_cores=True)
+    return min([cores, *(math.ceil(quota / period) for quota, period in quotas)])
 
 
 def usable_memory() -> int:
-    """Bytes in the machine, or in the container if that has fewer."""
-    limits = _cgroup_numbers("memory.max") + _cgroup_numbers("memory/memory.limit_in_bytes")
-    return min([psutil.virtual_memory().total, *limits])
+    """The machine's memory in bytes, or the limit of a container, a Slurm job or a systemd unit."""
+    limits = _limits("memory.max") + _limits("memory.limit_in_bytes")
+    return min([psutil.virtual_memory().total, *(numbers[0] for numbers in limits if numbers)])
 
 
-def _cgroup_numbers(name: str) -> list[int]:
-    path = _CGROUP / name
-    words = path.read_text().split() if path.is_file() else []
-    return [int(word) for word in words if word.isdigit()]
+def _limits(name: str) -> list[list[int]]:
+    """The numbers in this file of the process's control group, and of every group above it."""
+    found = []
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.is_file() else []:
+        _, controllers, group = line.split(":", 2)  # cgroup v2 names no controllers
+        for level in (Path(group), *Path(group).parents):
+            path = _CGROUPS / controllers / level.relative_to("/") / name
+            if path.is_file():
+                found.append([int(word) for word in path.read_text().split() if word.isdigit()])
+    return found
 
 
 @contextmanager

@@ -1,9 +1,18 @@
-"""Hold Ctrl-C and SIGTERM back until the work in hand is safe."""
+"""Holding back Ctrl-C, SIGTERM and SIGHUP until the work in hand is safe."""
 
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+# Windows has no SIGHUP, and only Windows has SIGBREAK.
+_NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+
+
+def stop_signals() -> list[signal.Signals]:
+    """The signals that ask a program to stop, less those that it ignores, as under nohup."""
+    known = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
+    return [number for number in known if signal.getsignal(number) not in (signal.SIG_IGN, None)]
 
 
 @contextmanager
@@ -14,7 +23,7 @@ def signals_held() -> Iterator[list[int]]:
     on_main = threading.current_thread() is threading.main_thread()
     usual = {
         number: signal.signal(number, lambda number, _: received.append(number))
-        for number in ((signal.SIGINT, signal.SIGTERM) if on_main else ())
+        for number in (stop_signals() if on_main else ())
     }
     try:
         yield received

@@ -1,150 +1,183 @@
-"""The training loop: collect, learn, log, evaluate, save."""
+"""The training loop: play rounds, and in between log, evaluate and save."""
 
 import logging
 import math
-import time
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
 
-from repro import schedules
-from repro.actor_critic import ActorCritic
 from repro.agents import run_files
 from repro.agents.agent import Agent
-from repro.agents.checkpoints import save_agent
+from repro.agents.checkpoints import write_agent
 from repro.agents.run_files import Score
-from repro.atari.emulator import action_names
 from repro.atari.games import FRAMES_PER_STEP
-from repro.atari.vector import VectorEmulator
-from repro.config.presets import make_settings
-from repro.config.settings import Q_AGENTS, Settings
-from repro.evaluation import evaluate
-from repro.learners import Learner
-from repro.qlearning import QLearner
+from repro.atari.resumable import ResumableEmulator
+from repro.config.plugins import takes_plugin
+from repro.config.settings import Settings
+from repro.speed.mixed_precision import prefixed, under
 from repro.system.counts import format_count
 from repro.system.errors import UserError
-from repro.system.hardware import choose_device
 from repro.system.progress import Progress
 from repro.system.signals import signals_held
+from repro.training.evaluations import Evaluations
 from repro.training.footprint import check_memory
 from repro.training.model_cards import write_card
-from repro.training.monitor import Monitor, recent_score
-from repro.training.ownership import claim, read_config
-from repro.training.resuming import ResumeStore
-from repro.training.rounds import rounds, training_games
+from repro.training.monitor import Monitor, Stopwatch
+from repro.training.ownership import claim
+from repro.training.requests import resolve_request
+from repro.training.resuming import ResumeStore, damage_named
+from repro.training.rounds import make_envs, make_learner, rounds
+from repro.training.warm_start import start_from_checkpoint
 
 _REPORT_PERIOD_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
 
 
+@takes_plugin
 def train(
     game: str | None = None,
     out: str | Path | None = None,
     *,
     config: str | Path | None = None,
+    explicit: bool = False,
     progress: bool = False,
     **choices: Any,
 ) -> Path:
     """Train an agent, or resume the run in `out`, and return the run's folder.
 
-    `choices` are fields of `Settings`, laid over `config` (a run's config.json) or the preset.
-    Ctrl-C and SIGTERM save the run before they take effect.
+    `choices` are fields of `Settings`. The others come from `config` (a run's config.json), then
+    from the run in `out`, then from the preset, whose additions `explicit` leaves off. Ctrl-C,
+    SIGTERM and SIGHUP save the run before they take effect.
     """
-    started = time.monotonic()
-    saved = read_config(Path(config)) if config else {}
-    if "frames" in choices or "minutes" in choices:
-        saved = {name: value for name, value in saved.items() if name not in ("frames", "minutes")}
-    if saved and choices.get("preset", saved.get("preset")) != saved.get("preset"):
-        raise UserError("A config already holds every setting. Give --config or --preset.")
-    choices = saved | choices | ({"game": game} if game is not None else {})
-    if "game" not in choices:
-        raise UserError("Name a game, such as pong. `dueling list` shows them all.")
-    settings = make_settings(choices)
-    choose_device(settings.device)
+    clock = Stopwatch()
+    choices |= {} if game is None else {"game": game}
+    settings, folder = resolve_request(choices, out, config, explicit)
     check_memory(settings)
-    name = f"{settings.game}-{settings.agent}-{settings.preset}-seed{settings.seed}"
-    folder = Path(out) if out is not None else Path("runs", name)
-    with claim(folder, settings):
-        _Run(settings, folder, started, progress).finish()
+    with torch.inference_mode(False), torch.enable_grad():
+        run = _Run(settings, folder, clock, progress)
+        with claim(folder, settings):
+            run.open()
+            run.finish()
     return folder
 
 
-def make_learner(settings: Settings, rng: np.random.Generator) -> Learner:
-    learner = QLearner if settings.agent in Q_AGENTS else ActorCritic
-    return learner(settings, len(action_names(settings.rules())), rng)
-
-
 class _Run:
-    def __init__(self, settings: Settings, folder: Path, started: float, progress: bool) -> None:
-        self.settings, self.folder, self.progress = settings, folder, progress
+    def __init__(self, settings: Settings, folder: Path, clock: Stopwatch, progress: bool) -> None:
+        self.settings, self.folder, self.clock, self.progress = settings, folder, clock, progress
+        self.title = f"{settings.rules().title} {settings.agent}"
         self.rng = np.random.default_rng(settings.seed)
         self.learner = make_learner(settings, self.rng)
         self.store = ResumeStore(folder / run_files.RESUME)
         self.episodes: list[Score] = []
-        self.evaluations: list[Score] = []
-        self.started = started
-        if self.store.exists():
-            self._restore()
+        self.evaluations = Evaluations(settings)
+        self.envs: ResumableEmulator | None = None
+        self.in_progress: dict[
+            str, torch.Tensor
+        ] = {}  # the saved episodes, until they are replayed
+        self.saved_at = 0.0
+        if settings.start_from and not self.store.exists():
+            start_from_checkpoint(self.learner)
 
     @property
     def frames(self) -> int:
         return self.learner.frames
 
-    @property
-    def seconds(self) -> float:
-        return time.monotonic() - self.started
+    def open(self) -> None:
+        """Take up the saved state, if there is one. Nothing is written unless all of it loads."""
+        if self.store.exists():
+            self._restore()
+        run_files.write_json(self.folder / run_files.CONFIG, asdict(self.settings))
+        if self.store.exists():
+            self._publish()
+            log.info("Resuming %s.", self._describe())
+
+    def finish(self) -> None:
+        with closing(
+            Monitor(self.folder / run_files.EVENTS, self.settings, self.frames)
+        ) as monitor:
+            while not self._finished():  # more than once only if a signal's handler returns
+                self._train(monitor)
+            if self.evaluations.owes_final(self.frames):
+                self._evaluate(monitor, final=True, interrupted=lambda: False)
+                with signals_held():
+                    self._save()
+        log.info("Finished %s.", self._describe())
 
     def _finished(self) -> bool:
         frames, minutes = self.settings.frames or math.inf, self.settings.minutes or math.inf
-        return self.frames >= frames or (self.frames > 0 and self.seconds >= 60 * minutes)
+        return self.frames >= frames or (self.frames > 0 and self.clock.seconds >= 60 * minutes)
 
-    def finish(self) -> None:
-        """Train in stretches. Each ends with a save, and then with an evaluation if one is due."""
-        settings = self.settings
-        games = None
-        with closing(Monitor(self.folder / run_files.EVENTS, settings, self.frames)) as monitor:
-            while True:
-                finished = self._finished()
-                if self._evaluation_due() or (finished and self._evaluated_frames() < self.frames):
-                    self._evaluate(monitor)
-                    continue
-                if finished:
-                    break
-                games = games or training_games(settings, self.rng)
-                with signals_held() as signals:
-                    self._train_stretch(games, monitor, signals)
-                    self._log_metrics(monitor, {})
-                    self._save()
-                    if signals:
-                        log.info("Saved %s. The same command resumes it.", self._describe())
-        log.info("Finished %s.", self._describe())
+    def _train(self, monitor: Monitor) -> None:
+        """Train until the budget is spent or a signal comes, and save."""
+        envs = self.envs = self.envs or self._start_envs()
+        self.saved_at = self.clock.seconds
+        with signals_held() as signals:
+            try:
+                while not signals:
+                    if self.frames and self.evaluations.due(self.frames, self.clock.seconds):
+                        self._evaluate(monitor, final=False, interrupted=lambda: bool(signals))
+                    else:
+                        self._play_stretch(envs, monitor, signals)
+                    if self._finished():
+                        break
+            except OSError:
+                if not signals:  # after a hang-up, writing to the terminal fails
+                    raise
+            self._save()
+            if signals:
+                log.info("Saved %s. The same command resumes it.", self._describe())
 
-    def _train_stretch(self, games: VectorEmulator, monitor: Monitor, signals: list[int]) -> None:
-        save_at = self.seconds + self.settings.save_period_seconds
-        report_at = 0.0
-        title = f"{self.settings.rules().title} {self.settings.agent}"
-        with rounds(self.learner, games) as play_round, Progress(title, self.progress) as bar:
+    def _play_stretch(self, envs: ResumableEmulator, monitor: Monitor, signals: list[int]) -> None:
+        """Play rounds until an evaluation is due, the budget is spent or a signal comes."""
+        settings, report_at = self.settings, 0.0
+        with rounds(self.learner, envs) as play_round, Progress(self.title, self.progress) as bar:
             while True:
                 before = self.frames
-                for score in play_round().scores.tolist():
-                    self.episodes.append(Score(self.frames, self.seconds, score))
+                if self._doublings(before + settings.frames_per_round) > self._doublings(before):
+                    self._save_once()
+                scores, seconds = play_round().scores.tolist(), self.clock.seconds
+                for score in scores:
+                    self.episodes.append(Score(self.frames, seconds, score))
                     monitor.log(self.frames, {"charts/episodic_return": score})
-                if self.seconds >= report_at:
-                    report_at = self.seconds + _REPORT_PERIOD_SECONDS
-                    rate = monitor.frames_per_second(self.frames, self.seconds)
-                    self._log_metrics(monitor, {"charts/SPS": rate / FRAMES_PER_STEP})
-                    monitor.show(bar, self.frames, self.seconds, rate, recent_score(self.episodes))
                 if self._doublings(self.frames) > self._doublings(before):
-                    path = self.folder / run_files.SNAPSHOTS / f"{self.frames:010d}.safetensors"
-                    save_agent(self._agent(), path, half=True)
-                if signals or self.seconds >= save_at or self._evaluation_due() or self._finished():
+                    self._write_weights(Path(run_files.SNAPSHOTS, f"{self.frames:010d}"), half=True)
+                stop = signals or self._finished() or self.evaluations.due(self.frames, seconds)
+                save = seconds >= self.saved_at + settings.save_period_seconds
+                if stop or save or seconds >= report_at:
+                    report_at = seconds + _REPORT_PERIOD_SECONDS
+                    rate = monitor.frames_per_second(self.frames, seconds)
+                    self._log_metrics(monitor, {"charts/SPS": rate / FRAMES_PER_STEP})
+                    monitor.show(bar, self.frames, seconds, rate, self.episodes)
+                if save:
+                    self._save()
+                if stop:
                     return
+
+    def _start_envs(self) -> ResumableEmulator:
+        """New environments, or those of the saved run, replayed to where they stood."""
+        if not self.store.exists():
+            return make_envs(self.settings, self.rng)
+        with self.clock.paused():
+            if self.in_progress:
+                saved = {name: t.numpy() for name, t in under("envs", self.in_progress).items()}
+                envs = make_envs(self.settings, np.random.default_rng(0))  # the replay seeds them
+                with Progress("Replaying the episodes in progress", self.progress) as bar:
+                    for share in envs.replay(saved):
+                        bar.update(share)
+                if envs.stands_at(saved):
+                    self.learner.take_up(under("learner", self.in_progress))
+                    return envs
+                log.warning("This emulator plays differently from the run's, so episodes restart.")
+            envs = make_envs(self.settings, self.rng)
+            envs.skip_to(self.frames // self.settings.frames_per_round)
+            self.learner.take_up(None)
+            return envs
 
     def _doublings(self, frames: int) -> int:
         return (frames // self.settings.first_snapshot_frames).bit_length()
@@ -156,9 +189,10 @@ class _Run:
         monitor.log(self.frames, metrics | more)
 
     def _diverged(self) -> UserError:
+        retry = " and another --out" if self.store.exists() else ""
         return UserError(
             f"Training diverged at {format_count(self.frames)} frames: the loss is not finite. "
-            f"Whatever {self.folder} had saved is kept. Try a lower --learning-rate."
+            f"Whatever {self.folder} had saved is kept. Try a lower --learning-rate{retry}."
         )
 
     def _agent(self) -> Agent:
@@ -174,63 +208,79 @@ class _Run:
             asdict(settings),
         )
 
-    def _evaluated_frames(self) -> float:
-        """Where the last evaluation took place. With evaluations off, none is ever owed."""
-        if not self.settings.eval_episodes:
-            return math.inf
-        return self.evaluations[-1].frames if self.evaluations else 0
+    def _evaluate(self, monitor: Monitor, final: bool, interrupted: Callable[[], bool]) -> None:
+        self._save_once()
+        seconds = self.clock.seconds
+        with self.clock.paused():
+            result = self.evaluations.play(
+                self._agent(), seconds, final, interrupted, self.progress
+            )
+            if result is not None:
+                if self.evaluations.latest_is_best():
+                    self._write_weights(Path(run_files.BEST))
+                monitor.log(self.frames, {"eval/episodic_return": result.mean})
+                log.info("At %s frames: %s.", format_count(self.frames), result.summary())
 
-    def _evaluation_due(self) -> bool:
-        last = int(min(self._evaluated_frames(), self.frames))
-        return schedules.crossed(self.settings.eval_period_frames, last, self.frames)
+    def _write_weights(self, name: Path, half: bool = False) -> None:
+        write_agent(self._agent(), (self.folder / name).with_suffix(".safetensors"), half)
 
-    def _evaluate(self, monitor: Monitor) -> None:
-        settings, agent = self.settings, self._agent()
-        result = evaluate(
-            agent,
-            settings.eval_episodes,
-            # Never a small seed: `dueling evaluate` must judge the best snapshot on fresh games.
-            seed=(settings.seed + 1) * 2**40 + self.frames,
-            precision=settings.precision,
-            threads=settings.threads,
-            progress=self.progress,
-        )
-        earlier: dict[int, list[float]] = {}
-        for row in self.evaluations:
-            earlier.setdefault(row.frames, []).append(row.score)
-        if all(result.mean >= fmean(scores) for scores in earlier.values()):
-            save_agent(agent, self.folder / run_files.BEST)
-        self.evaluations += [Score(self.frames, self.seconds, score) for score in result.scores]
-        write_card(self.folder, settings, result)
-        run_files.write_scores(self.folder / run_files.EVALUATIONS, self.evaluations)
-        monitor.log(self.frames, {"eval/episodic_return": result.mean})
-        frames = format_count(self.frames)
-        log.info("At %s frames: %.1f over %d games.", frames, result.mean, len(result.scores))
+    def _save_once(self) -> None:
+        """Call this before writing weights: a folder with weights and no state cannot go on."""
+        if not self.store.exists():
+            self._save()
 
     def _save(self) -> None:
-        agent = self._agent()
+        self._agent()  # refuses weights that are not finite
+        if self.envs is not None:
+            envs = {name: torch.from_numpy(array) for name, array in self.envs.state().items()}
+            work = self.learner.work_in_hand()
+            self.in_progress = prefixed("envs", envs) | prefixed("learner", work)
         episodes = torch.tensor(self.episodes, dtype=torch.float64).reshape(-1, len(Score._fields))
-        facts = {"seconds": self.seconds, "rng": self.rng.bit_generator.state}
-        self.store.save({**self.learner.state(), "episodes": episodes}, facts, self.learner.replay)
-        self._publish(agent)
+        tensors = {**self.learner.state(), "episodes": episodes}
+        facts = {
+            "frames": self.frames,
+            "seconds": self.clock.seconds,
+            "rng": self.rng.bit_generator.state,
+            "evaluations": self.evaluations.state(),
+        }
+        tensors |= prefixed("in_progress", self.in_progress)
+        self.store.save(tensors, facts, self.learner.replay)
+        self._publish()
+        self.saved_at = self.clock.seconds
 
-    def _publish(self, agent: Agent) -> None:
+    def _publish(self) -> None:
         """Write the files for people. They follow the saved state, and never run ahead of it."""
-        save_agent(agent, self.folder / run_files.LATEST)
-        run_files.write_scores(self.folder / run_files.EPISODES, self.episodes)
+        folder, evaluations = self.folder, self.evaluations
+        writes = {
+            run_files.LATEST: lambda path: write_agent(self._agent(), path),
+            run_files.EPISODES: lambda path: run_files.write_scores(path, self.episodes),
+        }
+        if evaluations.latest is not None:
+            latest = evaluations.latest
+            writes[run_files.CARD] = lambda path: write_card(path, self.settings, latest)
+        if evaluations.scores:
+            writes[run_files.EVALUATIONS] = lambda p: run_files.write_scores(p, evaluations.scores)
+        for name, write in writes.items():
+            try:
+                write(folder / name)
+            except PermissionError:  # Windows locks a file that a spreadsheet has open
+                log.warning(
+                    "%s is locked, so it is out of date. Once it is closed, the next save or the "
+                    "same command will write it.",
+                    folder / name,
+                )
 
     def _restore(self) -> None:
-        tensors, facts = self.store.load(self.learner.replay)
-        self.learner.restore(tensors)
-        self.rng.bit_generator.state = facts["rng"]
-        self.episodes = [Score(int(f), s, score) for f, s, score in tensors["episodes"].tolist()]
-        seconds = facts["seconds"]
-        if (self.folder / run_files.EVALUATIONS).exists():
-            self.evaluations = run_files.read_scores(self.folder / run_files.EVALUATIONS)
-            seconds = max([seconds, *(row.seconds for row in self.evaluations)])
-        self.started -= seconds
-        self._publish(self._agent())
-        log.info("Resuming %s.", self._describe())
+        with self.clock.paused(), damage_named(self.store.path):
+            tensors, facts = self.store.load(self.learner.replay)
+            self.learner.restore(tensors)
+            self.rng.bit_generator.state = facts["rng"]
+            self.episodes = [
+                Score(int(f), s, score) for f, s, score in tensors["episodes"].tolist()
+            ]
+            self.evaluations.restore(facts["evaluations"])
+            self.in_progress = under("in_progress", tensors)
+        self.clock.set(facts["seconds"])
 
     def _describe(self) -> str:
         return f"{self.folder} at {format_count(self.frames)} frames"

@@ -1,40 +1,56 @@
-"""What a run tells while it trains: the progress line and TensorBoard events."""
+"""What a run reports while it trains: its time, the progress line and TensorBoard events."""
 
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from statistics import fmean
 
-from tensorboard.compat.proto.event_pb2 import Event, SessionLog
-from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.event_file_writer import EventFileWriter
+from torch.utils.tensorboard import SummaryWriter
 
 from repro.agents.run_files import Score
 from repro.config.settings import Settings
 from repro.system.counts import format_count
 from repro.system.progress import Progress
 
-RECENT_GAMES = 20
+RECENT_EPISODES = 20
 
 
-def recent_score(episodes: Sequence[Score]) -> float | None:
-    recent = [episode.score for episode in episodes[-RECENT_GAMES:]]
-    return sum(recent) / len(recent) if recent else None
+class Stopwatch:
+    """The time that a run has spent on training. Evaluating and resuming do not count."""
+
+    def __init__(self) -> None:
+        self._paused_at: float | None = None
+        self.set(0.0)
+
+    @property
+    def seconds(self) -> float:
+        return (self._paused_at or time.monotonic()) - self._zero
+
+    def set(self, seconds: float) -> None:
+        self._zero = time.monotonic() - seconds
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._paused_at = time.monotonic()
+        try:
+            yield
+        finally:
+            self.set(self.seconds)
+            self._paused_at = None
 
 
 class Monitor:
     def __init__(self, folder: Path, settings: Settings, frames: int) -> None:
         self._settings = settings
-        self._events = EventFileWriter(str(folder), max_queue_size=1000, flush_secs=20)
+        # TensorBoard then hides what a killed run logged after the save that this one resumes from.
+        self._events = SummaryWriter(folder, purge_step=frames + 1, max_queue=1000, flush_secs=20)
         self._pace: deque[tuple[int, float]] = deque(maxlen=20)
-        # TensorBoard hides what a killed run logged after the save that this one resumes from.
-        restart = SessionLog(status=SessionLog.START)
-        self._events.add_event(Event(wall_time=time.time(), step=frames + 1, session_log=restart))
 
     def log(self, frames: int, values: Mapping[str, float]) -> None:
-        scalars = [Summary.Value(tag=tag, simple_value=value) for tag, value in values.items()]
-        event = Event(wall_time=time.time(), step=frames, summary=Summary(value=scalars))
-        self._events.add_event(event)
+        for tag, value in values.items():
+            self._events.add_scalar(tag, value, frames)
 
     def frames_per_second(self, frames: int, seconds: float) -> float:
         """The pace over the last few calls."""
@@ -43,7 +59,7 @@ class Monitor:
         return (frames - earlier_frames) / max(seconds - earlier_seconds, 1e-9)
 
     def show(
-        self, bar: Progress, frames: int, seconds: float, rate: float, score: float | None
+        self, bar: Progress, frames: int, seconds: float, rate: float, episodes: Sequence[Score]
     ) -> None:
         shares, left = [], []
         if limit := self._settings.frames:
@@ -53,7 +69,8 @@ class Monitor:
             shares.append(seconds / 60 / minutes)
             left.append(60 * minutes - seconds)
         status = f"{format_count(frames)} frames, {rate:,.0f} frames/s, "
-        status += "no game finished yet" if score is None else f"score {score:,.1f}"
+        recent = [episode.score for episode in episodes[-RECENT_EPISODES:]]
+        status += f"score {fmean(recent):,.1f}" if recent else "no episode has ended yet"
         bar.update(max(shares), status, min(left, default=None))
 
     def close(self) -> None:

@@ -1,31 +1,47 @@
 """A small copy of a run, to share or to ship."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from repro.agents import run_files
 from repro.agents.checkpoints import load_agent, save_agent
+from repro.agents.run_files import Score
 from repro.agents.sources import locate
+from repro.config.plugins import takes_plugin
 from repro.config.presets import make_settings
-from repro.evaluation import evaluate
+from repro.evaluation import Evaluation, evaluate
 from repro.system.errors import UserError
-from repro.system.files import write_bytes
+from repro.system.files import atomic_folder, write_bytes
 from repro.training.model_cards import write_card
 from repro.training.ownership import read_config
 
 
+@takes_plugin
 def pack(run: str | Path, out: str | Path, *, progress: bool = False) -> Path:
-    """Copy a run's latest weights as float16, its settings and its curves.
+    """Copy a run's latest weights as float16, with its settings and its curves.
 
-    The card gives the command that trains the same run, and 30 games played from the new file.
+    The card gives the command that trains the same run, and 30 episodes played from the new file.
     """
     run, out = locate(run), Path(out)
     if not run.is_dir():
         raise UserError(f"{run} is a file. Give a run folder.")
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise UserError(f"{out} is not an empty folder. Choose another --out.")
-    agent, settings = load_agent(run), make_settings(read_config(run))
-    save_agent(agent, out / run_files.LATEST, half=True)
-    for name in (run_files.CONFIG, run_files.EPISODES):
-        write_bytes(out / name, (run / name).read_bytes())
-    write_card(out, settings, evaluate(out, progress=progress))
+    agent, settings = load_agent(run), make_settings({}, read_config(run))
+    with atomic_folder(out) as scratch:
+        save_agent(agent, scratch / run_files.LATEST, half=True)
+        for name in (run_files.CONFIG, run_files.EPISODES):
+            write_bytes(scratch / name, (run / name).read_bytes())
+        packed = replace(load_agent(scratch), name=agent.name)
+        result = evaluate(packed, progress=progress)
+        write_card(scratch / run_files.CARD, settings, result)
+        if (run / run_files.EVALUATIONS).is_file():
+            _copy_evaluations(run, scratch, result)
     return out
+
+
+def _copy_evaluations(run: Path, packed: Path, last: Evaluation) -> None:
+    """The run's evaluation curve, ending in the episodes of the packed weights."""
+    rows = run_files.read_scores(run / run_files.EVALUATIONS)
+    times = [row.seconds for row in rows + run_files.read_scores(run / run_files.EPISODES)]
+    rows = [row for row in rows if row.frames < last.frames_trained]
+    rows += [Score(last.frames_trained, max(times, default=0.0), score) for score in last.scores]
+    run_files.write_scores(packed / run_files.EVALUATIONS, rows)

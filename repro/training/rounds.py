@@ -1,4 +1,4 @@
-"""One round of training: every game takes a step while the network learns."""
+"""One round of training: every environment takes a step while the network learns."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -7,72 +7,69 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
+from repro.actor_critic import ActorCritic
+from repro.atari.emulator import action_names
+from repro.atari.games import FRAMES_PER_STEP
+from repro.atari.resumable import ResumableEmulator
 from repro.atari.vector import Step, VectorEmulator
 from repro.config.settings import Settings
 from repro.learners import Learner
-from repro.speed.tuned_layers import denormals_flushed, keep_freed_memory
+from repro.speed.runtime import denormals_flushed, keep_freed_memory
 from repro.system.hardware import torch_threads, usable_cores
+from repro.training.pipeline import PipelinedQLearner
+
+_LEARNERS = {"q-learning": PipelinedQLearner, "actor-critic": ActorCritic}
 
 
-def training_games(settings: Settings, rng: np.random.Generator) -> VectorEmulator:
-    return VectorEmulator(settings.rules(), settings.envs, rng, _cores(settings))
+def make_learner(settings: Settings, rng: np.random.Generator) -> Learner:
+    return _LEARNERS[settings.kind.learner](settings, len(action_names(settings.rules())), rng)
+
+
+def make_envs(settings: Settings, rng: np.random.Generator) -> ResumableEmulator:
+    stagger_steps = settings.stagger_frames // FRAMES_PER_STEP
+    return ResumableEmulator(settings.rules(), settings.envs, rng, _cores(settings), stagger_steps)
 
 
 def _cores(settings: Settings) -> int:
     return settings.threads or usable_cores()
 
 
-def _threads_a_side(learner: Learner) -> int:
-    """Where learning overlaps play, half of the cores learn, while the other half work out
-    targets and act. Otherwise each has them all in turn."""
-    cores = _cores(learner.settings)
-    return max(1, cores // 2) if learner.overlaps else cores
-
-
 @contextmanager
-def rounds(learner: Learner, games: VectorEmulator) -> Iterator[Callable[[], Step]]:
+def rounds(learner: Learner, envs: VectorEmulator) -> Iterator[Callable[[], Step]]:
     """Give the function that plays one round."""
+    # On a CPU, half of the cores learn while the other half prepare batches and act. A GPU works
+    # in the background, as the emulators do, so there one thread keeps both busy.
+    two_threads = learner.overlaps and learner.device.type == "cpu"
 
     def collect() -> Step:
-        # The emulators come last: they alone can spread to the cores that have finished learning.
-        learner.prepare()
-        observations = games.observations
+        if two_threads:  # first, because only the emulators can spread to a core that has finished
+            learner.prepare()
+        observations = envs.observations
         actions = learner.act(observations)
-        step = games.step(actions)
+        envs.send(actions)
+        if not two_threads:
+            learner.learn()
+            learner.prepare()
+        step = envs.receive()
         learner.observe(observations, actions, step)
         return step
 
-    def side_by_side() -> Step:
-        collecting = collector.submit(collect)
-        learner.learn()
-        step = collecting.result()
+    def play_round() -> Step:
+        if two_threads:
+            collecting = collector.submit(collect)
+            learner.learn()
+            step = collecting.result()
+        else:
+            step = collect()
         learner.end_round()
         return step
 
-    def in_flight() -> Step:
-        # A card and the emulators both work in the background, so one thread keeps both busy.
-        observations = games.observations
-        actions = learner.act(observations)
-        games.send(actions)
-        learner.learn()
-        learner.prepare()
-        step = games.receive()
-        learner.observe(observations, actions, step)
-        learner.end_round()
-        return step
-
-    def in_turn() -> Step:
-        step = collect()
-        learner.end_round()
-        return step
-
-    on_card = learner.device.type == "cuda"
+    cores = _cores(learner.settings) if learner.device.type == "cpu" else 1
     keep_freed_memory()
     with (
-        torch_threads(1 if on_card else _threads_a_side(learner)),
+        torch_threads(max(1, cores // 2) if two_threads else cores),
         denormals_flushed(),
         torch.backends.cudnn.flags(enabled=True, deterministic=True),
         ThreadPoolExecutor(1) as collector,
     ):
-        overlapped = in_flight if on_card else side_by_side
-        yield overlapped if learner.overlaps else in_turn
+        yield play_round

@@ -8,8 +8,7 @@ import numpy as np
 
 from repro.atari.games import FRAMES_PER_STEP
 from repro.config.settings import Settings
-from repro.training.loop import make_learner
-from repro.training.rounds import rounds, training_games
+from repro.training.rounds import make_envs, make_learner, rounds
 
 _WARM_UP_FRAMES = 4096
 _STEPS_A_CALL = 256
@@ -17,14 +16,16 @@ _STEPS_A_CALL = 256
 
 def steady_training(settings: Settings) -> Callable[[], float]:
     """A function that trains a little, with exploration over, and returns the steps taken."""
-    settings = replace(settings, learning_starts_frames=_WARM_UP_FRAMES, epsilon_decay_frames=1)
+    settings = replace(
+        settings, learning_starts_frames=_WARM_UP_FRAMES, epsilon_decay_frames=1, stagger_frames=0
+    )
     rng = np.random.default_rng(0)
     learner = make_learner(settings, rng)
-    games = training_games(settings, rng)
+    envs = make_envs(settings, rng)
     count = max(1, _STEPS_A_CALL // settings.envs) if learner.overlaps else settings.rollout_steps
 
     def work() -> float:
-        with rounds(learner, games) as play_round:
+        with rounds(learner, envs) as play_round:
             return sum(len(play_round().rewards) for _ in range(count))
 
     while not learner.updates and learner.frames < 4 * _WARM_UP_FRAMES:

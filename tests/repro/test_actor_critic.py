@@ -5,7 +5,7 @@ import pytest
 import torch
 from toys import TINY_POLICY, CueGames
 
-from repro.actor_critic import ActorCritic, Lesson, clipped_loss
+from repro.actor_critic import ActorCritic, Rollout, clipped_loss
 from repro.atari.vector import Step
 from repro.config.presets import make_settings
 from repro.networks import Streams
@@ -36,9 +36,9 @@ def test_ppo_clips_only_a_ratio_that_has_moved_the_way_the_advantage_points():
 
 def test_the_a2c_loss_by_hand():
     streams = Streams(torch.tensor([1.0]), torch.tensor([[0.5, 0.25, 0.25]]).log() + 3, None)
-    lesson = Lesson(None, torch.tensor([1]), None, torch.tensor([2.0]), torch.tensor([4.0]))
+    rollout = Rollout(None, torch.tensor([1]), None, torch.tensor([2.0]), torch.tensor([4.0]))
     expected = 2 * math.log(4) + 0.5 * 3**2 - 0.01 * 1.5 * math.log(2)
-    assert learner_for(agent="a2c").loss(streams, lesson).item() == pytest.approx(expected)
+    assert learner_for(agent="a2c").loss(streams, rollout).item() == pytest.approx(expected)
 
 
 def test_a_time_limit_bootstraps_from_its_own_last_observation_and_game_over_does_not():
@@ -47,6 +47,6 @@ def test_a_time_limit_bootstraps_from_its_own_last_observation_and_game_over_doe
     seen, last = CueGames.cues([0, 0]), CueGames.cues([3])
     no, first = np.zeros(2, bool), np.array([True, False])
     learner.observe(seen, learner.act(seen), Step(np.array([5, 1]), no, ~first, first, [], last))
-    returns = learner._lesson(torch.full([2], 100.0)).returns
+    returns = learner._finish_rollout(torch.full([2], 100.0)).returns
     assert learner._values(last).abs() > 1e-3
     assert returns.tolist() == pytest.approx([1 + 0.5 * learner._values(last).item(), 1], abs=1e-6)

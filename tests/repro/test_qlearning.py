@@ -9,6 +9,7 @@ from repro.atari.vector import Step
 from repro.config.presets import make_settings
 from repro.qlearning import Prepared, QLearner
 from repro.replay import Batch
+from repro.training.pipeline import PipelinedQLearner
 from repro.training.rounds import rounds
 
 CUDA = pytest.param(
@@ -17,7 +18,7 @@ CUDA = pytest.param(
 
 
 def learner_for(**choices):
-    return QLearner(make_settings({**TINY, **choices}), 3, np.random.default_rng(0))
+    return PipelinedQLearner(make_settings({**TINY, **choices}), 3, np.random.default_rng(0))
 
 
 def play(learner, frames):
@@ -136,17 +137,6 @@ def test_reward_clipping_and_lost_lives(on, expected):
     assert (batch.r_t.item(), batch.discount_t.item()) == expected
 
 
-def test_checkpoints_follow_the_weights_at_first_and_average_them_later():
-    learner = play(learner_for(average_frames=8192), 400)
-    assert same_weights(learner.network, learner.weights.master)
-    bias, master = learner.network.value.output.bias, learner.weights.master.value.output.bias
-    with torch.no_grad():
-        bias.fill_(0), master.fill_(1)
-    for frames in range(204_800, 204_800 + 4096, 8):
-        learner._update_average(frames, frames + 8)
-    assert bias.item() == 1 - 0.75**2
-
-
 def test_importance_weights_scale_the_loss_and_errors_become_priorities():
     learner = learner_for(agent="dqn", prioritized=True)
     with torch.no_grad():
@@ -154,6 +144,13 @@ def test_importance_weights_scale_the_loss_and_errors_become_priorities():
         learner.weights.online.q.output.bias.copy_(torch.tensor([0.0, 1.0, 2.0]))
     ranked = prepared([1.5, -5.0], [0.0, 8.0, 4.0])._replace(importance=torch.tensor([0.5, 1.0]))
     assert learner.loss(ranked)[0].item() == (0.5 * 5.5**2 + 2**2) / 2
-    learner._ready = [(np.array([7, 9]), ranked)]
-    learner.learn()
+    learner.learn_from(np.array([7, 9]), ranked)
     assert learner._errors[0][1].tolist() == [5.5, 2]
+
+
+def test_the_plain_learner_takes_its_updates_as_they_fall_due():
+    learner = QLearner(make_settings(TINY | {"n_step": 1}), 3, np.random.default_rng(0))
+    play(learner, 480).learn()
+    assert learner.updates == (480 - 160) / 16
+    assert learner.target.encoder.conv1.mean.equal(learner.network.encoder.conv1.mean)
+    assert learner.network.encoder.conv1.mean.any()

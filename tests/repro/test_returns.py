@@ -4,14 +4,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from repro import UserError
+from repro.networks import Streams
 from repro.returns import (
+    backward_recursion,
     double_q_target,
+    doubling_scan,
     gae,
+    huber_loss,
     monte_carlo_advantages,
     n_step_advantages,
     n_step_return,
     q_target,
     td_errors,
+    td_loss,
 )
 
 R, DISCOUNT = torch.tensor([1.0, -1.0]), torch.tensor([0.5, 0.0])
@@ -102,3 +107,16 @@ def test_shapes_that_would_broadcast_are_refused():
         gae(EPISODES[0][:, None], *EPISODES[1:])
     with pytest.raises(UserError, match="lam must be"):
         gae(*EPISODES, lam=95)
+
+
+def test_the_doubling_scan_is_the_backward_recursion():
+    deltas, carry = torch.tensor([1.0, 2, 4, 8, 16]), torch.tensor([0.5, 0.5, 0, 0.25, 0.5])
+    assert backward_recursion(deltas, carry).tolist() == [3, 4, 4, 12, 16]
+    assert doubling_scan(deltas, carry).tolist() == [3, 4, 4, 12, 16]
+
+
+def test_the_td_loss_by_hand():
+    streams = Streams.from_q(torch.tensor([[1.0, 5], [2, 9]]))
+    actions, targets = torch.tensor([1, 0]), torch.tensor([2.0, 2.5])
+    assert td_loss(streams, actions, targets).tolist() == [4.5, 0.125]
+    assert td_loss(streams, actions, targets, huber_loss).tolist() == [2.5, 0.125]

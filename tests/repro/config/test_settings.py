@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
 
 from repro import UserError, schedules
 from repro.atari.games import resolve_game
 from repro.config.presets import make_settings
+from repro.config.settings import Q_AGENTS
 from repro.system.counts import format_count, parse_count
 
 
@@ -47,6 +49,13 @@ def test_bad_counts(text):
         ({"clip_rewards": "no"}, "type bool"),
         ({"replay_capacity": 10}, "replay_capacity"),
         ({"agent": "dqn", "aggregator": "max"}, "no effect on dqn"),
+        ({"agent": "dqn", "rescale_gradient": True}, "no effect on dqn"),
+        ({"agent": "dqn", "early_argmax": False}, "no effect on dqn"),
+        ({"priority_exponent": 0.7}, "no effect without --prioritized"),
+        ({"prioritized": True, "recency": 1}, "no effect with --prioritized"),
+        ({"preset": "paper", "anneal_end_frames": "1M"}, "no effect while neither"),
+        ({"precision": "float16"}, "one of auto"),
+        ({"max_episode_frames": 40}, "holds no return of 12 steps"),
     ],
 )
 def test_bad_settings_are_named(choices, cause):
@@ -80,3 +89,62 @@ def test_minutes_alone_lift_the_frame_limit():
     assert make_settings({}).frames == 10_000_000
     assert make_settings({"minutes": 5}).frames is None
     assert make_settings({"minutes": 5, "frames": 1e6}).frames == 1_000_000
+
+
+@pytest.mark.parametrize("base", [None, make_settings({}).in_effect()], ids=["preset", "config"])
+def test_a_low_first_value_is_not_annealed_upwards(base):
+    chosen = make_settings({"n_step": 1, "learning_rate": 1e-5}, base)
+    for frames in (0, 10**6, 10**8):
+        assert schedules.n_step(chosen, frames) == 1
+        assert schedules.learning_rate(chosen, frames) == 1e-5
+    assert schedules.n_step(make_settings({"n_step": 5}, base), 10**8) == 3
+    assert schedules.n_step(make_settings({"n_step": 1, "final_n_step": 4}, base), 10**8) == 4
+
+
+def test_numpy_numbers_are_taken():
+    chosen = {"seed": np.int64(1), "learning_rate": np.float64(1e-4), "clip_rewards": np.False_}
+    assert make_settings(chosen) == make_settings({n: v.item() for n, v in chosen.items()})
+
+
+@pytest.mark.parametrize("agent", Q_AGENTS)
+def test_the_paper_preset_has_no_addition(agent):
+    """A new setting fails this test until its default is known to be the paper's behaviour."""
+    own = {
+        "dueling": {"aggregator": "mean", "rescale_gradient": True, "learning_rate": 2e-4},
+        "ddqn": {"shared_bias": True},
+    }
+    additions_off = {
+        **dict.fromkeys(["centre_inputs", "zero_sum_filters", "prioritized"], False),
+        **dict.fromkeys(["final_n_step", "final_learning_rate", "start_from"], None),
+        **dict.fromkeys(["mode", "difficulty"], None),
+        **dict.fromkeys(["weight_decay", "average_frames", "recency", "sticky_actions"], 0),
+        **dict.fromkeys(["n_step", "advantage_gain", "longest_random_steps"], 1),
+        **({} if agent == "dqn" else {"early_argmax": False}),
+    }
+    papers = {
+        "max_noops": 30,
+        "max_episode_frames": 108_000,
+        "full_action_space": False,
+        "clip_rewards": True,
+        "life_loss_terminal": True,
+        "encoder": "nature",
+        "stream_width": 512,
+        "shared_bias": False,
+        "discount": 0.99,
+        "learning_rate": 2.5e-4,
+        "loss": "huber",
+        "optimizer": "rmsprop",
+        "optimizer_epsilon": 0.01,
+        "max_gradient_norm": 10,
+        "batch_size": 32,
+        "update_period_frames": 16,
+        "target_period_frames": 120_000,
+        "replay_capacity": 1_000_000,
+        "learning_starts_frames": 200_000,
+        "final_epsilon": 0.01,
+        "epsilon_decay_frames": 4_000_000,
+    }
+    where_it_is_silent = {"initialisation": "he-full", "envs": 16, "stagger_frames": 13_312}
+    chosen = {"game": "pong", "agent": agent, "preset": "paper", "seed": 0}
+    expected = chosen | additions_off | papers | where_it_is_silent | own.get(agent, {})
+    assert make_settings(chosen).recipe() == expected

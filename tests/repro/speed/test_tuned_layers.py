@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from repro.speed.tuned_layers import stack_channels_last, tuned
+from repro.speed.transfers import stack_channels_last
+from repro.speed.tuned_layers import tuned
 
 
 def test_stacking_changes_only_the_layout(observations):

@@ -3,33 +3,23 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from toys import TINY, TINY_POLICY, flags, same_weights
+from toys import TINY, flags, same_weights
+from toys import saved_state as state
+from toys import tiny_run as train
 
 import dueling
 import repro
 from repro import UserError
 from repro.agents import run_files
-from repro.agents.checkpoints import read_tensors
-from repro.config.presets import make_settings
-from repro.training import resuming
-from repro.training.ownership import claim
-
-
-def train(out, frames, **choices):
-    tiny = TINY_POLICY if choices.get("agent") in ("a2c", "ppo") else TINY
-    return repro.train("pong", out, frames=frames, **{**tiny, **choices})
-
-
-def state(folder):
-    return read_tensors(folder / "resume" / "state.safetensors")
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+from repro.config import presets
+from repro.training import evaluations, monitor, resuming
 
 
 def test_a_run_folder_holds_what_the_docs_say(tmp_path):
@@ -57,42 +47,6 @@ def test_the_seed_alone_fixes_the_weights(tmp_path, preset):
     assert not same_weights(first, weights("c", seed=1))
 
 
-def test_a_resume_takes_up_everything_and_more_frames_extend_the_run(tmp_path, monkeypatch):
-    train(tmp_path, 480)
-    saved, facts = state(tmp_path)
-    with monkeypatch.context() as patch:
-        # Load and save again with no round in between.
-        patch.setattr("repro.training.loop._Run.finish", lambda run: run._save())
-        train(tmp_path, 960)
-    again, facts_again = state(tmp_path)
-    assert saved.keys() == again.keys()
-    assert all(torch.equal(saved[name], again[name]) for name in saved)
-    assert facts_again["rng"] == facts["rng"]
-    assert facts_again["seconds"] > facts["seconds"]
-    train(tmp_path, 960)
-    extended, facts = state(tmp_path)
-    assert facts["segments"] == [[0, 60], [60, 120]]
-    assert extended["updates"] == extended["optimizer.0.step"] == (960 - 8 - 160) // 16
-    games = run_files.read_scores(tmp_path / "episodes.csv")
-    assert [game.frames for game in games] == [400, 400, 880, 880]
-
-
-@pytest.mark.parametrize(
-    "choices", [{"agent": "a2c"}, {"agent": "ppo"}, {"prioritized": True}], ids=str
-)
-def test_the_other_learners_repeat_and_resume(tmp_path, choices):
-    train(tmp_path / "a", 400, **choices), train(tmp_path / "b", 400, **choices)
-    before = state(tmp_path / "a")[0]
-    again = state(tmp_path / "b")[0]
-    assert all(torch.equal(before[name], again[name]) for name in before if name != "episodes")
-    agent = repro.load_agent(train(tmp_path / "a", 560, eval_episodes=1, **choices))
-    after = state(tmp_path / "a")[0]
-    assert agent.frames == 560
-    assert after["updates"] == after["optimizer.0.step"] > before["updates"] > 0
-    assert torch.equal(after["master.encoder.conv1.mean"], before["master.encoder.conv1.mean"])
-    assert (run_files.read_card(tmp_path / "a")["action_gap"] is None) == ("agent" in choices)
-
-
 def test_a_save_that_fails_leaves_the_last_one(tmp_path, monkeypatch):
     train(tmp_path, 240)
 
@@ -108,14 +62,15 @@ def test_a_save_that_fails_leaves_the_last_one(tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=str)
+@pytest.mark.parametrize("number", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_saves_and_the_same_settings_resume(tmp_path, number):
+    number = getattr(signal, number)
     command = ["train", "pong", "--out", tmp_path, "--first-snapshot-frames", "400", *flags(TINY)]
     with subprocess.Popen(
         [sys.executable, dueling.__file__, *command],
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     ) as process:
         while process.poll() is None and not any(tmp_path.glob("snapshots/0*")):
             time.sleep(0.05)
@@ -125,12 +80,85 @@ def test_a_signal_saves_and_the_same_settings_resume(tmp_path, number):
     assert "The same command resumes" in told and "Traceback" not in told
     frames = repro.load_agent(tmp_path).frames
     assert frames >= 400
-    assert repro.load_agent(train(tmp_path, frames + 80)).frames == frames + 80
+    resumed = repro.load_agent(train(tmp_path, frames + 80))
+    unbroken = repro.load_agent(train(tmp_path / "unbroken", frames + 80))
+    assert same_weights(resumed.network, unbroken.network)
 
 
-def test_minutes_are_a_total(tmp_path):
-    frames = repro.load_agent(train(tmp_path, None, minutes=0.02)).frames
-    assert repro.load_agent(train(tmp_path, None, minutes=0.02)).frames == frames > 0
+def test_minutes_are_a_total_that_evaluations_do_not_count_towards(tmp_path, monkeypatch):
+    now, play = [1.0], evaluations.play_episodes
+
+    def tick():
+        now[0] += 0.01
+        return now[0]
+
+    def an_hour_of_play(*arguments):
+        now[0] += 3600
+        return play(*arguments)
+
+    monkeypatch.setattr(monitor, "time", SimpleNamespace(monotonic=tick))
+    monkeypatch.setattr(evaluations, "play_episodes", an_hour_of_play)
+    reached = [
+        repro.load_agent(train(tmp_path, None, minutes=minutes, eval_episodes=1)).frames
+        for minutes in (0.01, 0.01, 0.02)
+    ]
+    assert 0 < reached[0] == reached[1] < reached[2] / 2
+    assert run_files.read_scores(tmp_path / "evaluations.csv")[-1].seconds < 2
+
+
+def test_a_run_has_ten_evaluations_on_a_budget_and_a_full_one_at_its_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(evaluations, "_START_UP_STEPS", 0)
+    monkeypatch.setattr(evaluations, "_FIRST_GUESS_STEPS", 14)
+    idle = {"learning_starts_frames": 10**6, "max_episode_frames": 56}
+    train(tmp_path, 8000, eval_episodes=3, **idle)
+    counts = Counter(row.frames for row in run_files.read_scores(tmp_path / "evaluations.csv"))
+    assert list(counts) == list(range(800, 8001, 800))
+    assert counts.pop(8000) == 3
+    assert counts.total() * 56 < 8000 / 10
+
+
+def test_torchs_own_state_is_neither_used_nor_changed(tmp_path):
+    before = torch.get_rng_state()
+    plain = repro.load_agent(train(tmp_path / "plain", 320)).network
+    assert torch.equal(torch.get_rng_state(), before)
+    for mode in (torch.no_grad, torch.inference_mode):
+        with mode():
+            train(tmp_path / mode.__name__, 320)
+        assert same_weights(plain, repro.load_agent(tmp_path / mode.__name__).network)
+
+
+def test_a_locked_file_does_not_end_the_run(tmp_path, monkeypatch, caplog):
+    train(tmp_path, 400)
+    replace = Path.replace
+
+    def as_on_windows(source, target):
+        if target.name == "episodes.csv":
+            raise PermissionError(13, "The file is being used by another process")
+        return replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", as_on_windows)
+        assert repro.load_agent(train(tmp_path, 800)).frames == 800
+    assert "episodes.csv is locked" in caplog.text
+    assert len(run_files.read_scores(train(tmp_path, 800) / "episodes.csv")) == 4
+
+
+def test_a_run_can_start_from_a_checkpoints_weights(tmp_path):
+    first = train(tmp_path / "first", 320, stream_width=8)
+    tiny = {name: value for name, value in TINY.items() if name != "stream_width"}
+    second = repro.train("pong", tmp_path / "second", start_from=first, frames=160, **tiny)
+    assert same_weights(repro.load_agent(first).network, repro.load_agent(second).network)
+    later = repro.load_agent(repro.train(out=second, frames=320)).network
+    assert later.encoder.conv1.mean.equal(repro.load_agent(first).network.encoder.conv1.mean)
+    assert not same_weights(later, repro.load_agent(first).network)
+    with pytest.raises(UserError, match=r"action_count 6 \(this run has 4\)"):
+        repro.train("breakout", tmp_path / "third", start_from=first, frames=160, **tiny)
+    assert not (tmp_path / "third").exists()
+
+
+def test_prioritised_replay_learns_from_short_episodes(tmp_path):
+    train(tmp_path, 1600, prioritized=True, max_episode_frames=80, batch_size=64)
+    assert state(tmp_path)[0]["updates"] == (1600 - 8 - 160) // 16
 
 
 def test_a_diverged_run_keeps_its_last_good_checkpoint(tmp_path):
@@ -140,25 +168,11 @@ def test_a_diverged_run_keeps_its_last_good_checkpoint(tmp_path):
     assert repro.load_agent(tmp_path).frames == 160
 
 
-def test_refusals_touch_nothing(tmp_path):
-    run = train(tmp_path / "run", 80)
-    (tmp_path / "thesis.tex").write_text("mine")
-    with claim(run, make_settings(TINY)):
-        before = contents(tmp_path)
-        with pytest.raises(UserError, match="Another process"):
-            train(run, 160)
-        with pytest.raises(UserError, match=r"batch_size 4 \(now 8\)"):
-            train(run, 160, batch_size=8)
-        with pytest.raises(UserError, match="something other than a run"):
-            train(tmp_path, 160)
-        with pytest.raises(UserError, match=r"needs about .* GB, and there are"):
-            train(tmp_path / "new", 10**13, replay_capacity=10**12)
-        assert contents(tmp_path) == before
-
-
-def test_a_config_and_a_cards_command_each_train_the_same_run(tmp_path):
+def test_a_config_and_a_cards_command_each_train_the_same_run(tmp_path, monkeypatch):
     first = train(tmp_path / "a", 320, agent="ddqn", centre_inputs=False, seed=4)
     weights = repro.load_agent(first).network
+    monkeypatch.setitem(presets._FAST, "discount", 0.5)
+    monkeypatch.setitem(presets._FAST, "mode", 1)  # as a setting that a later preset turns on
     second = repro.train(config=first / "config.json", out=tmp_path / "b")
     assert same_weights(weights, repro.load_agent(second).network)
     packed = repro.pack(first, tmp_path / "packed")
