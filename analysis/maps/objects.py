@@ -33,7 +33,7 @@ def objects(network: Network, question: Question) -> Explain:
     def one_observation(frames: np.ndarray, device: torch.device) -> Tensor:
         labels, backgrounds, count = find_objects(frames)
         altered = [np.where(labels == label, backgrounds, frames) for label in range(1, count + 1)]
-        batch = stack_channels_last([frames, *altered], device)  # type: ignore[list-item]
+        batch = stack_channels_last([frames, *altered], device)
         streams = Streams.joined([network(chunk) for chunk in batch.split(_CHUNK)])
         scores = effects(streams.rows(slice(1)), streams).cpu()  # the first, 0, is the scenery's
         return scores[:, torch.from_numpy(last_seen(labels))]

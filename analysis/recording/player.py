@@ -78,7 +78,7 @@ class Player:
 
     def view(self, observations: Sequence[np.ndarray]) -> View:
         with torch_threads(1):  # the batches are small, and the emulator takes most of the time
-            streams = self._network(stack_channels_last(observations, self.agent.device))  # type: ignore[arg-type]
+            streams = self._network(stack_channels_last(observations, self.agent.device))
         policy = self.agent.policy(streams.advantage.cpu().numpy(), self._epsilon)
         if streams.q is None:
             return View(policy, streams.value.cpu().double().numpy(), None)

@@ -123,6 +123,11 @@ def plugins_in(settings: Mapping[str, Any]) -> dict[str, str]:
     return {role: name for role, name in named.items() if name not in BUILT_IN[role]}
 
 
+def loaded_files() -> list[Path]:
+    """Every plug-in file that has been run here, for another process to run too."""
+    return list(dict.fromkeys(_files.values()))
+
+
 def files_for(settings: Mapping[str, Any]) -> list[Path]:
     """The plug-in files that another process must load in order to train with `settings`."""
     files = []

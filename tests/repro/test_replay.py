@@ -91,6 +91,7 @@ def test_saves_and_restarts_keep_every_sample(tmp_path, stretches, mirrored):
         store.save({}, {}, replay)
         replay, store = new_replay(32, 2, mirrored), ResumeStore(tmp_path)
         store.load(replay)
+        replay.abandon_episodes()
         twin.restart()
         assert twin.check(replay, 3)
     assert replay.rows_added == sum(stretches)

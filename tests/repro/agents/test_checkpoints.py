@@ -78,7 +78,7 @@ def test_other_files_are_refused_and_no_pickle_runs(tmp_path, agent):
     with pytest.raises(UserError, match="did not write it"):
         load_agent(path)
     torch.save(Trap(tmp_path / "sprung"), path)
-    with pytest.raises(UserError, match=r"no \.safetensors file"):
+    with pytest.raises(UserError, match=r"not a \.safetensors file"):
         load_agent(path)
     assert not (tmp_path / "sprung").exists()
 
