@@ -7,10 +7,9 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from repro.agents.agent import EVALUATION_EPSILON, Agent, chosen_by, sample
+from repro.agents.policies import Policy
 from repro.atari.emulator import Emulator, Position
 from repro.atari.games import STACK
-from repro.speed.transfers import stack_channels_last
-from repro.speed.tuned_layers import tuned
 from repro.system.hardware import torch_threads
 
 AgentSource = Agent | str | Path
@@ -70,16 +69,15 @@ class Player:
     def __init__(
         self, agent: Agent, rng: np.random.Generator, epsilon: float = EVALUATION_EPSILON
     ) -> None:
-        self.agent, self.rng, self._epsilon = agent, rng, epsilon
-        self.emulator, self._network = Emulator(agent.game, rng), tuned(agent.network)
+        self.agent, self.rng = agent, rng
+        self.emulator, self._policy = Emulator(agent.game, rng), Policy(agent, epsilon)
         self.position, self._score, self._under_way = self.emulator.save(), 0.0, False
         # The last moment played, after those of its episode whose steps made its observation.
         self.recent: tuple[Moment, ...] = ()
 
     def view(self, observations: Sequence[np.ndarray]) -> View:
         with torch_threads(1):  # the batches are small, and the emulator takes most of the time
-            streams = self._network(stack_channels_last(observations, self.agent.device))
-        policy = self.agent.policy(streams.advantage.cpu().numpy(), self._epsilon)
+            streams, policy = self._policy(observations)
         if streams.q is None:
             return View(policy, streams.value.cpu().double().numpy(), None)
         q = streams.q.cpu().double().numpy()

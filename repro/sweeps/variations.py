@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from repro.config.settings import Settings, kinds_of
+from repro.config.settings import Settings
 from repro.system.counts import parse_count
-from repro.system.errors import UserError
+from repro.system.errors import UserError, union_members
 
 MOST_RUNS = 10_000
 
@@ -105,7 +105,7 @@ def _setting(spelling: str) -> Field[Any]:
 
 def _typed(name: str, value: Any) -> Any:
     """A value in its setting's type, so that 1e-4 and 0.0001 name one folder."""
-    kinds = kinds_of(_setting(name).type)
+    kinds = union_members(_setting(name).type)
     if isinstance(value, np.generic):
         value = value.item()
     word = str(value).strip()

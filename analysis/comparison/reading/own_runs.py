@@ -13,7 +13,7 @@ import repro
 from analysis.comparison.recipes import count_weights
 from analysis.comparison.runs import FRAMES, SAME_BUDGET, SECONDS, Run, no_episodes
 from repro.agents import run_files
-from repro.config.presets import in_effect, make_settings
+from repro.config.presets import make_settings
 from repro.config.settings import Settings
 from repro.system.errors import UserError
 from repro.training.ownership import read_config
@@ -68,7 +68,7 @@ def play(source: "Path | Agent", progress: bool) -> Run:
     agent = repro.load_agent(source)
     seed = agent.seed
     if agent.settings:
-        settings = make_settings(in_effect(agent.settings))
+        settings = make_settings({}, agent.settings)
         recipe, seed = _recipe(settings), settings.seed
     else:
         # Nothing but their names tells one of the user's own modules from another.
