@@ -3,6 +3,7 @@
 import copy
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from torch import Tensor
 import analysis
 import repro
 from benchmarks.timing import Work, fastest, race, ratio, report
-from repro.atari.games import STEPS_PER_SECOND
+from repro.agents.agent import Agent
+from repro.atari.games import STEPS_PER_SECOND, Game, game_title
 from repro.networks import Network
 
 AGENT = "enduro-dueling"
@@ -61,6 +63,21 @@ def _blur_one_probe_a_call(network: Network, frames: Tensor) -> float:
     return 1
 
 
+def _objects(seconds: float) -> None:
+    """The cost follows the number of objects, so a maze is timed beside the road."""
+    agent = repro.load_agent(AGENT, "cpu")
+    for game in ("enduro", "ms_pacman"):  # both have nine actions
+        with analysis.record(replace(agent, game=Game(game)), 32, start=200, method=None) as clip:
+            work = partial(_maps, agent, clip["observations"], "objects")
+        rates = race({game: work}, seconds / 2)[game]
+        speed = ratio(rates, [STEPS_PER_SECOND] * len(rates))
+        report(f"objects, {game_title(game)}", rates, "frames/s", f"{speed} game speed")
+
+
+def _maps(agent: Agent, observations: np.ndarray, method: str) -> float:
+    return len(analysis.saliency(agent, observations, method).advantage)
+
+
 def run(seconds: float) -> None:
     agent = repro.load_agent(AGENT, "cpu")
     with analysis.record(agent, 256, start=200, method=None) as recording:
@@ -70,7 +87,7 @@ def run(seconds: float) -> None:
     captum = partial(_with_captum, network)
 
     def ours(method: str, count: int) -> Work:
-        return lambda: len(analysis.saliency(agent, observations[:count], method).advantage)
+        return partial(_maps, agent, observations[:count], method)
 
     def compare(method: str, count: int, *peer_settings: dict[str, Work]) -> None:
         peers = {(name := fastest(each, seconds / 4)): each[name] for each in peer_settings}
@@ -97,6 +114,7 @@ def run(seconds: float) -> None:
             for n, probes in ((1, 64), (1, 289), (8, 16))
         },
     )
+    _objects(seconds)
     with tempfile.TemporaryDirectory() as folder:
 
         def video() -> float:

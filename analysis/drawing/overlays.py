@@ -10,7 +10,6 @@ import numpy as np
 from analysis.maps.methods import find_method
 from repro.system.errors import UserError
 
-CEILING_QUANTILE = 0.999
 MOST_STRENGTH = 10
 
 Colour = tuple[int, int, int]
@@ -65,7 +64,7 @@ class Scale(NamedTuple):
             smooth = np.abs([_smoothed(one, smoothing) for one in maps], dtype=np.float32)
             counts += np.bincount(smooth.view(np.uint32).ravel() >> 16, minlength=len(counts))
         shares = counts.cumsum() / counts.sum()
-        bins = np.searchsorted(shares, [chosen.floor_quantile, CEILING_QUANTILE, 1.0])
+        bins = np.searchsorted(shares, [*chosen.quantiles, 1.0])
         floor, ceiling, peak = (bins.astype(np.uint32) << 16).view(np.float32).tolist()
         if ceiling == floor:  # a few hot pixels, or one level throughout
             floor, ceiling = (floor, peak) if peak > floor else (0.0, peak)

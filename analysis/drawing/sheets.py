@@ -87,7 +87,8 @@ class Painter:
         derived = f" {labels.origin} are derived." if labels.derived else ""
         return (
             f"{self.palette.colour_name} marks what each stream depends on "
-            f"({'; '.join(meanings)}). Each map has one scale for {scale}.{derived}"
+            f"({'; '.join(meanings)}). Each map has one scale for {scale}.{derived} A fast "
+            "object shows twice, because the agent sees two screens at once."
         )
 
 

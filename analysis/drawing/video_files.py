@@ -1,9 +1,10 @@
 """Writing RGB frames as H.264 or GIF, one at a time, at the speed of the game."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +15,20 @@ from repro.atari.games import STEPS_PER_SECOND
 
 _SMPTE170M = 6  # FFmpeg's name for the BT.601 matrix, which is the one OpenCV converts by
 _BT709, _SRGB, _LIMITED_RANGE = 1, 13, 1
+_PALETTE_EVERY = 5  # frames
+
+Frames = Callable[[], Iterator[np.ndarray]]  # each call draws them all anew
 
 
-def write_mp4(frames: Iterator[np.ndarray], path: Path) -> None:
+def write_mp4(draw: Frames, path: Path) -> None:
     import av  # beside OpenCV's own FFmpeg, so loaded only to write
 
+    frames = draw()
     first = next(frames)
     with av.open(str(path), "w", "mp4", options={"movflags": "+faststart"}) as container:
         options = {"crf": "18", "preset": "ultrafast"}
         stream: Any = container.add_stream("libx264", rate=STEPS_PER_SECOND, options=options)
-        stream.height, stream.width, stream.pix_fmt = *first.shape[:2], "yuv420p"
+        stream.height, stream.width = first.shape[:2]  # the pixel format is yuv420p by default
         codec = stream.codec_context
         codec.colorspace, codec.color_range = _SMPTE170M, _LIMITED_RANGE
         codec.color_primaries, codec.color_trc = _BT709, _SRGB
@@ -43,30 +48,50 @@ def write_mp4(frames: Iterator[np.ndarray], path: Path) -> None:
         container.mux(stream.encode())
 
 
-def write_gif(frames: Iterator[np.ndarray], path: Path) -> None:
+def write_gif(draw: Frames, path: Path) -> None:
+    """With one palette for the whole clip, a frame need store only the pixels that changed."""
     import av
 
+    (palette,) = _filtered("palettegen", "", islice(draw(), 0, None, _PALETTE_EVERY))
+    frames = _filtered("paletteuse", "dither=none", draw(), palette)
     first = next(frames)
-    height, width = first.shape[:2]
-    tick = Fraction(1, STEPS_PER_SECOND)
-    # A palette for each frame keeps memory flat, and follows a game from day into night.
-    graph = av.filter.Graph()
-    source = graph.add_buffer(width=width, height=height, format="rgb24", time_base=tick)
-    split = graph.add("split")
-    choose = graph.add("palettegen", "stats_mode=single")
-    apply = graph.add("paletteuse", "new=1:dither=none")
-    source.link_to(split)
-    split.link_to(apply, 0, 0)
-    split.link_to(choose, 1, 0)
-    choose.link_to(apply, 0, 1)
-    apply.link_to(graph.add("buffersink"))
-    graph.configure()
     with av.open(str(path), "w", "gif") as container:
         stream: Any = container.add_stream("gif", rate=STEPS_PER_SECOND)
-        stream.height, stream.width, stream.pix_fmt = height, width, "pal8"
-        for index, pixels in enumerate(chain([first], frames)):
+        stream.height, stream.width, stream.codec_context.format = (
+            first.height,
+            first.width,
+            first.format,
+        )
+        for frame in chain([first], frames, [None]):
+            container.mux(stream.encode(frame))
+
+
+def _filtered(
+    name: str, options: str, frames: Iterator[np.ndarray], palette: Any = None
+) -> Iterator[Any]:
+    """What one of FFmpeg's filters makes of the frames, and of the palette if it takes one."""
+    import av
+
+    first, tick = next(frames), Fraction(1, STEPS_PER_SECOND)
+    graph = av.filter.Graph()
+    step, sink = graph.add(name, options or None), graph.add("buffersink")
+    source = graph.add_buffer(None, first.shape[1], first.shape[0], "rgb24", time_base=tick)
+    graph.link_nodes(source, step, sink)
+    if palette:
+        colours = graph.add_buffer(
+            None, palette.width, palette.height, palette.format, time_base=tick
+        )
+        colours.link_to(step, 0, 1)
+    graph.configure()
+    if palette:
+        colours.push(palette)
+        colours.push(None)
+    for index, pixels in enumerate(chain([first], frames, [None])):
+        frame = None
+        if pixels is not None:
             frame = av.VideoFrame.from_numpy_buffer(pixels, "rgb24")
             frame.pts, frame.time_base = index, tick
-            graph.push(frame)
-            container.mux(stream.encode(graph.pull()))
-        container.mux(stream.encode())
+        source.push(frame)
+        with suppress(BlockingIOError, EOFError):  # the filter has no more to give for now
+            while True:
+                yield sink.pull()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -58,7 +59,7 @@ def render(
             write_explorer(recording, out, colours, bar.update)
         else:
             with atomic_path(out) as scratch:
-                _ENCODERS[suffix](_frames(recording, shown, colours, bar), scratch)
+                _ENCODERS[suffix](partial(_frames, recording, shown, colours, bar), scratch)
     return ShownPath(out)
 
 

@@ -12,7 +12,8 @@ class Method(NamedTuple):
     smoothing: float  # the σ, in pixels of 84, that makes its maps readable
     has_value: bool = True
     all_actions: bool = False  # unless asked about one action, it explains them all together
-    floor_quantile: float = 0.9  # fainter pixels are noise, and are not drawn
+    # The quantiles of its pixels at which colour begins, above the noise, and at which it is full.
+    quantiles: tuple[float, float] = (0.9, 0.999)
 
     @property
     def streams(self) -> list[str]:
@@ -32,7 +33,11 @@ METHODS = {
     "occlusion": Method("analysis.maps.perturbations:occlusion", "Occlusion", 1.0),
     "blur": Method("analysis.maps.perturbations:blur", "Blur perturbation", 0.0, all_actions=True),
     "objects": Method(
-        "analysis.maps.objects:objects", "Object removal", 1.0, all_actions=True, floor_quantile=0.0
+        "analysis.maps.objects:objects",
+        "Object removal",
+        1.0,
+        all_actions=True,
+        quantiles=(0, 0.9998),
     ),
     "sarfa": Method("analysis.maps.perturbations:sarfa", "SARFA", 0.0, has_value=False),
 }

@@ -117,6 +117,16 @@ def test_a_gif_loops_at_game_speed(tmp_path):
         assert gif.info["duration"] in (60, 70)  # GIF counts in hundredths of a second
 
 
+def test_a_gif_shows_what_was_drawn(recording, tmp_path):
+    with (
+        recording.part(30, 7) as part,
+        Image.open(analysis.render(part, tmp_path / "a.gif")) as gif,
+    ):
+        *_, drawn = panels.frames(part, "jacobian", PALETTES["red"])
+        gif.seek(6)
+        assert np.abs(np.asarray(gif.convert("RGB"), int) - drawn).mean() < 1
+
+
 @pytest.mark.parametrize(
     ("games", "out", "options", "cause"),
     [
