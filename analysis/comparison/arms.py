@@ -16,7 +16,7 @@ from repro.atari.games import game_title
 from repro.system.errors import UserError
 
 # In a pair the later arm is the baseline, so the dueling agent is held against the others.
-_ORDER = {"dueling": 0, "ddqn": 1, "dqn": 2}
+_ORDER = {"dueling": 0, "ddqn": 1, "dqn": 2, "ppo": 3, "a2c": 4}
 _STYLES = {"dueling": 0, "dqn": 1, "ddqn": 2, "a2c": 3, "ppo": 4}
 
 

@@ -1,7 +1,6 @@
 """The budget at which runs can be held against each other, and which of them have reached it."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -40,20 +39,20 @@ def meet(arms: Sequence[Sequence[Run]]) -> Meeting | None:
     Scores are those of evaluations. Only where an arm was never evaluated are they those of
     training, for all alike. A run that stopped short is left out, and sets no budget for the rest.
     """
-    evaluated = all(any(run.has("evaluation") for run in runs) for runs in arms)
+    evaluated = all(map(_is_evaluated, arms))
     basis: Basis = "evaluation" if evaluated else "training"
     arms = [[run for run in runs if run.has(basis)] for runs in arms]
     if not all(arms):
         return None
-    limits = {_time_limit(runs) for runs in arms}
-    if len(limits) == 1 and (minutes := limits.pop()):
+    lengths, limits = zip(*(_full_length(runs, basis) for runs in arms), strict=True)
+    if len(set(limits)) == 1 and (minutes := limits[0]):
         timed = [[run for run in runs if run.minutes == minutes] for runs in arms]
         ends = [run.reach(basis) for runs in timed for run in runs]
         if min(ends) < (1 - SAME_BUDGET) * max(ends):
             finals = [{run: run.score(basis, run.reach(basis)) for run in runs} for runs in timed]
             return Meeting(basis, round(fmean(ends)), minutes, finals)
 
-    shortest = (1 - SAME_BUDGET) * min(_full_length(runs, basis) for runs in arms)
+    shortest = (1 - SAME_BUDGET) * min(lengths)
     arms = [[run for run in runs if run.reach(basis) >= shortest] for runs in arms]
     end = min(run.reach(basis) for runs in arms for run in runs)
     budgets = {end}
@@ -69,17 +68,24 @@ def meet(arms: Sequence[Sequence[Run]]) -> Meeting | None:
     return None
 
 
-def _time_limit(runs: Sequence[Run]) -> float | None:
-    """The minutes that ended at least half of these runs."""
-    limits = Counter(run.minutes for run in runs if run.minutes).most_common(1)
-    return limits[0][0] if limits and 2 * limits[0][1] >= len(runs) else None
+def _typical(runs: Sequence[Run], length: Callable[[Run], int]) -> Run:
+    """The longest run, or the second longest of several: one that went on makes no other short."""
+    return sorted(runs, key=length)[-2 if len(runs) > 2 else -1]
 
 
-def _full_length(runs: Sequence[Run], basis: Basis) -> int:
-    """How far an arm's seeds were meant to go. One that went on alone makes no other short."""
-    if minutes := _time_limit(runs):
-        return min(run.reach(basis) for run in runs if run.minutes == minutes)
-    return sorted(run.reach(basis) for run in runs)[-2 if len(runs) > 2 else -1]
+def _is_evaluated(runs: Sequence[Run]) -> bool:
+    """Whether any of an arm's runs of full length has an evaluation."""
+    full = (1 - SAME_BUDGET) * _typical(runs, lambda run: run.frames).frames
+    return any(run.has("evaluation") for run in runs if run.frames >= full)
+
+
+def _full_length(runs: Sequence[Run], basis: Basis) -> tuple[int, float | None]:
+    """The frames that an arm's seeds were meant to reach, and the time limit if they had one."""
+    typical = _typical(runs, lambda run: run.reach(basis))
+    alike = (
+        [run for run in runs if run.minutes == typical.minutes] if typical.minutes else [typical]
+    )
+    return min(run.reach(basis) for run in alike), typical.minutes
 
 
 def why_absent(run: Run, meeting: Meeting | None) -> str:

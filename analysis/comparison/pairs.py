@@ -108,11 +108,10 @@ def judge_pairs(
         left_out += _absences(pair, shared, played)
     for arm in arms:
         rivals = [p.baseline if p.agent is arm else p.agent for p in pairs if arm in _both(p)]
-        if lacking := [
-            g for g in rows if g not in played[arm] and any(g in played[r] for r in rivals)
-        ]:
+        theirs = {game for rival in rivals for game in played[rival]}
+        if lacking := [game for game in rows if game in theirs and game not in played[arm]]:
             left_out.append(
-                f"{_titles(lacking)}, in the pairs of {arm.label}: It has no score there."
+                f"{_titles(lacking)}, in pairs with {arm.label}: That agent has no score there."
             )
     p_values = statistics.corrected([p.p_value for p in pairs], [p.least_p for p in pairs])
     tests = sum(pair.least_p <= LEVEL for pair in pairs)

@@ -12,11 +12,11 @@ from repro.scores import DATA, paper_scores
 PAPER_FRAMES = 200_000_000
 # The paper's columns, each with the name that it has here and the name that the paper gives it.
 PAPER_AGENTS = {
-    "dqn": ("Regular DQN", "Nature DQN"),
+    "dqn": ("regular DQN", "Nature DQN"),
     "ddqn": ("Double DQN", "Single"),
-    "duel": ("Dueling DQN", "Duel Clip"),
+    "duel": ("dueling DQN", "Duel Clip"),
     "prior": ("Double DQN, prioritised replay", "Prior. Single"),
-    "prior_duel": ("Dueling DQN, prioritised replay", "Prior. Duel Clip"),
+    "prior_duel": ("dueling DQN, prioritised replay", "Prior. Duel Clip"),
 }
 DOPAMINE_DQN = "Dopamine DQN, Adam"
 _NAMES = {

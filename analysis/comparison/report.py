@@ -129,7 +129,9 @@ def _differences(arms: Sequence[Arm]) -> Iterator[tuple[str, str, dict[str, str]
         for name in recipes.differences([arm.recipe for arm in peers]):
             holders: dict[str, list[str]] = {}
             for arm in (arm for arm in peers if name in arm.recipe):
-                holders.setdefault(recipes.in_words(arm.recipe[name]), []).append(arm.label)
+                value = arm.recipe[name]
+                shown = f"{value:,}" if type(value) is int else recipes.in_words(value)
+                holders.setdefault(shown, []).append(arm.label)
             if name not in ("agent", "origin"):
                 meaning = f"A setting of {library}." if library else recipes.meaning(name)
                 yield name, meaning, {v: listed(who, most=20) for v, who in holders.items()}

@@ -37,7 +37,12 @@ def findings(pairs: Sequence[Pair]) -> list[Finding]:
         bases = frozenset(meeting.basis for meeting in pair.shown.values())
         groups.setdefault((*pair.shown, pair.budget, bool(pair.tested), bases), []).append(pair)
     tests = sum(pair.least_p <= LEVEL for pair in pairs)
-    return [_finding(group, tests) for group in groups.values()]
+    told = [_finding(group, tests) for group in groups.values()]
+    if untested := [group for group in groups.values() if not group[0].tested]:
+        needed = max(seeds_needed(len(g[0].shown), max(tests, len(g))) for g in untested)
+        why = "A single seed cannot tell agents apart, since two runs of one agent also differ."
+        told.append(Finding("", f"{why} A verdict takes at least {max(2, needed)} seeds of each."))
+    return told
 
 
 def _finding(pairs: Sequence[Pair], tests: int) -> Finding:
@@ -53,10 +58,6 @@ def _finding(pairs: Sequence[Pair], tests: int) -> Finding:
     detail = [_scores(pairs) if len(first.shown) == 1 else _games_won(pairs)]
     needed = seeds_needed(len(first.shown), max(tests, len(pairs)))
     if not first.tested:
-        detail.append(
-            "A single seed cannot tell agents apart, since two runs of one agent also differ. "
-            f"A verdict takes at least {max(2, needed)} seeds of each."
-        )
         return Finding(f"No verdict on {setting}, between {between}.", " ".join(detail))
 
     beaten: dict[Arm, list[str]] = {}
@@ -65,6 +66,11 @@ def _finding(pairs: Sequence[Pair], tests: int) -> Finding:
             loser = pair.baseline if pair.winner is pair.agent else pair.agent
             beaten.setdefault(pair.winner, []).append(loser.label)
     parts = [f"{arm.label} beats {listed(losers, most=8)}" for arm, losers in beaten.items()]
+    detail += [
+        f"The test goes by the seeds' ranks. They favour {pair.winner.label}; the mean does not."
+        for pair in pairs
+        if pair.winner and len(pair.shown) == 1 and (pair.winner is pair.agent) != bool(pair.wins)
+    ]
     unclear = [pair for pair in pairs if not pair.winner]
     if not parts:
         parts = [f"there is no clear difference between {between}"]
@@ -87,7 +93,10 @@ def _finding(pairs: Sequence[Pair], tests: int) -> Finding:
         )
     elif unclear and not beaten:
         detail.append("That does not show them to be equal: more seeds could find a difference.")
-    return Finding(f"On {setting}, {'; '.join(parts)}.", " ".join(detail))
+    return Finding(
+        f"{'On' if len(first.shown) == 1 else 'Across'} {setting}, {'; '.join(parts)}.",
+        " ".join(detail),
+    )
 
 
 def _scores(pairs: Sequence[Pair]) -> str:

@@ -29,7 +29,7 @@ def test_an_arm_is_one_recipe_in_every_game(make_seeds, compare):
         ("seaquest", "dqn, discount 0.9", "1"),
     }
     assert {games for (games,) in report.table("pairs", "games")} == {"1"}
-    assert "2 games" not in report.finding and "On Pong and Seaquest" not in report.finding
+    assert "2 games" not in report.finding and "Pong and Seaquest" not in report.finding
 
 
 def test_a_seed_never_counts_twice(make_run, compare, tmp_path):

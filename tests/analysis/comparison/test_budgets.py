@@ -1,5 +1,6 @@
 """Which runs are held against each other, and at which budget."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,20 @@ def test_a_short_run_changes_no_verdict_on_the_long_ones(make_run, make_seeds, c
     assert report.table("pairs") == before
     assert "On Seaquest after 8M frames, dueling beats dqn." in report.finding
     assert "stray" in report.left_out and "2M frames" in report.left_out
+
+
+def test_short_runs_never_set_the_terms(make_run, make_seeds, compare):
+    make_seeds("dueling", [10, 20], 8 * M)
+    for seed in range(2, 6):
+        make_run(f"timed{seed}", [(seed * 1000, 60, 0)], game="seaquest", seed=seed, minutes=1)
+    for seed in range(2):
+        episodes = [(M * i, 5) for i in range(1, 9)]
+        make_run(f"unevaluated{seed}", (), episodes, agent="dqn", seed=seed, envs=2)
+    make_run("evaluated", [(M, 9)], agent="dqn", seed=2, envs=2)
+    assert compare().table("summary", "seeds", "evaluation_score", "training_score") == [
+        ("2", "15.0", ""),
+        ("2", "", "5.0"),
+    ]
 
 
 def test_an_extra_recipe_with_one_seed_costs_the_others_nothing(make_seeds, compare):
@@ -77,7 +92,7 @@ def test_a_score_between_two_close_evaluations_is_said_to_be_read_off(make_run, 
 def test_games_with_one_seed_do_not_cancel_the_test(compare):
     report = compare(SEAQUEST, "pong-dueling", "pong-dqn")
     assert UNCLEAR in report.finding and "2 games" not in report.finding
-    assert "Pong" in report.left_out or "No verdict on Pong" in report.finding
+    assert re.search("Pong, in the test of dueling against dqn|No verdict on Pong", report.text)
 
 
 def test_an_agent_has_one_score_when_a_rival_trained_longer(compare):

@@ -69,7 +69,7 @@ def test_the_papers_tables_give_the_papers_figures(make_run, compare, monkeypatc
             make_run(f"{game}-{agent}", episodes, game=game, agent=agent)
     report = compare()
     assert report.table("pairs", "games_ahead") == [("46",)]
-    assert "On 57 games after 1M frames, dueling beats ddqn." in report.finding
+    assert "Across 57 games after 1M frames, dueling beats ddqn." in report.finding
     medians = [float(median) for (median,) in report.table("overall", "median")]
     assert medians == pytest.approx([1.514, 1.178], abs=1e-3)
     gains = {game: float(gain) for game, gain in report.table("gains", "game", "gain")}
