@@ -13,6 +13,7 @@ from analysis.comparison.recipes import Recipe, in_words
 from analysis.comparison.runs import Run
 from repro.agents.sources import locate
 from repro.atari.games import game_title
+from repro.config.plugins import plugins_in
 from repro.system.errors import UserError
 
 # In a pair the later arm is the baseline, so the dueling agent is held against the others.
@@ -84,12 +85,18 @@ def _group(runs: Sequence[Run], given: Mapping[Run, str], left_out: list[str]) -
         repeats: list[Arm] = []
         for run, repeat in _number_repeats(family, left_out).items():
             while len(repeats) <= repeat:
-                label = given.get(first, first.recipe["agent"])
+                label = given.get(first) or _own_name(first)
                 repeats.append(Arm(label, first.recipe, len(repeats)))
             repeats[repeat].games.setdefault(run.game, []).append(run)
         arms += repeats
     _tell_apart(arms)
     return arms
+
+
+def _own_name(run: Run) -> str:
+    """The agent, with any plug-ins: those make it another algorithm even where it stands alone."""
+    plugins = {} if run.library else plugins_in(run.recipe)
+    return ", ".join([run.recipe["agent"], *(f"{role} {name}" for role, name in plugins.items())])
 
 
 def _number_repeats(family: Sequence[Run], left_out: list[str]) -> dict[Run, int]:

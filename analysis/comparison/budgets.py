@@ -58,13 +58,15 @@ def meet(arms: Sequence[Sequence[Run]]) -> Meeting | None:
     budgets = {end}
     if evaluated:
         budgets |= {int(f) for runs in arms for r in runs for f in r.evaluation_curve[0] if f < end}
-    for frames in sorted(budgets, reverse=True):
-        scores = [
-            {run: score for run in runs if np.isfinite(score := run.score(basis, frames))}
-            for runs in arms
-        ]
-        if all(2 * len(known) >= len(runs) for known, runs in zip(scores, arms, strict=True)):
-            return Meeting(basis, frames, None, scores)
+    # An earlier budget with every seed is better than a later one with most, unless it is far back.
+    for share, earliest in ((1, end / 2), (0.5, 0)):
+        for frames in sorted((each for each in budgets if each >= earliest), reverse=True):
+            scores = [
+                {run: score for run in runs if np.isfinite(score := run.score(basis, frames))}
+                for runs in arms
+            ]
+            if all(len(s) >= share * len(runs) for s, runs in zip(scores, arms, strict=True)):
+                return Meeting(basis, frames, None, scores)
     return None
 
 

@@ -11,7 +11,7 @@ from analysis.comparison import statistics
 from analysis.comparison.arms import Arm
 from analysis.comparison.budgets import Meeting, budget_in_words, meet
 from analysis.comparison.rows import Row
-from analysis.comparison.runs import Basis
+from analysis.comparison.runs import Basis, evaluated_before
 from analysis.reporting.intervals import Estimate, stratified_band, stratified_interval
 from analysis.reporting.words import listed
 from repro.atari.games import game_title
@@ -60,10 +60,8 @@ class Overall:
         """The interquartile mean against frames: of evaluations, if there are enough for a line."""
         end = min(meeting.frames for meeting in self.meetings.values())
         if self.evaluated:
-            first = next(iter(next(iter(self.meetings.values())).scores[0]))
-            known = first.evaluation_curve[0]
-            known = known[known < 0.97 * end]
-            frames = np.append(known[:: 1 + len(known) // _POINTS], end)
+            runs = [run for m in self.meetings.values() for scores in m.scores for run in scores]
+            frames = np.append(evaluated_before(runs, end, _POINTS), end)
             bands = self._bands("evaluation", frames)
             if len(bands) == len(self.arms):
                 return "evaluation", bands

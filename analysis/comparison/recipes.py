@@ -1,10 +1,10 @@
 """What a recipe means, in words and in weights, and the ways in which recipes differ."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
 from typing import Any
 
-from repro.config.settings import Settings
+from repro.config.kinds import AGENT_KINDS
+from repro.config.settings import FIELDS
 from repro.scores import action_count
 
 Recipe = Mapping[str, Any]
@@ -27,6 +27,7 @@ _METHODS = {
     "a2c": ("advantage actor-critic", "Generalised advantage estimate"),
     "ppo": ("proximal policy optimisation", "Generalised advantage estimate, clipped update"),
 }
+_AGGREGATORS = {"mean": "Q = V + A − mean A", "max": "Q = V + A − max A", "naive": "Q = V + A"}
 _ENCODER_WEIGHTS, _FEATURES = 77_984, 3136  # of the paper's three convolutions
 
 
@@ -41,14 +42,16 @@ def architecture(recipe: Recipe) -> str:
     width, heads = f"{recipe['stream_width']:,} units", _heads(recipe)
     if recipe.get("origin") == "":
         return "Your own module"
+    streams = f"One stream of {width}" + ", with a policy and a critic" * (heads == "actor-critic")
     if heads == "dueling":
-        return f"Value and advantage streams, {width} each, {recipe['aggregator']} aggregator"
-    return f"One stream of {width}" + ", with a policy and a critic" * (heads == "actor-critic")
+        rule = _AGGREGATORS.get(recipe["aggregator"], f"the {recipe['aggregator']} aggregator")
+        streams = f"Value and advantage streams of {width} each, joined by {rule}"
+    encoder = recipe.get("encoder", "nature")
+    return streams + f", on the {encoder} encoder" * (encoder != "nature")
 
 
 def _heads(recipe: Recipe) -> str:
-    kinds = {"dueling": "dueling", "a2c": "actor-critic", "ppo": "actor-critic"}
-    return recipe.get("heads") or kinds.get(recipe["agent"], "single")
+    return recipe.get("heads") or AGENT_KINDS[recipe["agent"]].heads
 
 
 def count_weights(game: str, recipe: Recipe) -> int | None:
@@ -70,7 +73,7 @@ def differences(recipes: Sequence[Recipe]) -> list[str]:
 
 def meaning(name: str) -> str:
     """What one of this toolkit's settings does, as its help says."""
-    return next((each.metadata["help"] for each in fields(Settings) if each.name == name), "")
+    return FIELDS[name].metadata["help"] if name in FIELDS else ""
 
 
 def in_words(value: Any) -> str:

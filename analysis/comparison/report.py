@@ -20,6 +20,7 @@ from analysis.reporting.pages import write_page
 from analysis.reporting.plots import embedded
 from analysis.reporting.words import counted, listed
 from repro.atari.games import game_title, resolve_game
+from repro.config.plugins import takes_plugin
 from repro.system.counts import format_count, parse_count
 from repro.system.errors import UserError, require_at_least
 from repro.system.files import check_output
@@ -33,6 +34,7 @@ _MOST_GAMES_OPEN = 4  # with more, each game's section is folded away
 _MOST_GAMES_BY_TIME = 10  # with more, the curves against time are only in curves.csv
 
 
+@takes_plugin
 def compare(
     sources: "str | Path | Agent | Iterable[str | Path | Agent]",
     out: str | Path,

@@ -10,7 +10,7 @@ import numpy as np
 
 from analysis.comparison.arms import Arm
 from analysis.comparison.budgets import Meeting, meet, why_absent
-from analysis.comparison.runs import Run
+from analysis.comparison.runs import Run, evaluated_before
 from repro.scores import human_normalized
 
 _TRAINING_POINTS, _EVALUATION_POINTS = 120, 100
@@ -94,10 +94,7 @@ class Row:
         """It ends at the row's score."""
         if not self.evaluated:
             return None
-        frames = self.runs[0].evaluation_curve[0]
-        ends = [run.evaluated_near(self.meeting.frames_of(run)) for run in self.runs]
-        frames = frames[frames < min(self.meeting.frames, *filter(None, ends), np.inf)]
-        frames = frames[:: 1 + len(frames) // _EVALUATION_POINTS]
+        frames = evaluated_before(self.runs, self.meeting.frames, _EVALUATION_POINTS)
         scores = [[run.score("evaluation", at, np.inf) for at in frames] for run in self.runs]
         whole = np.column_stack([np.array(scores), self.seeds])
         return _where_known(np.append(frames, self.meeting.frames), whole)

@@ -1,5 +1,6 @@
 """A run, whatever wrote it: a recipe, a game, a seed, and scores against frames."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -72,7 +73,7 @@ class Run:
         found = self.evaluated_near(frames)
         return self.evaluations[self.evaluations[:, FRAMES] == found, SCORE]
 
-    def score(self, basis: Basis, frames: float, widest_gap: float = 1 / 3) -> float:
+    def score(self, basis: Basis, frames: float, widest_gap: float = 0.5) -> float:
         """Its score at a budget, or NaN.
 
         Between two evaluations, it is read from the line that joins them, provided that they are
@@ -125,3 +126,12 @@ class Run:
             card={},
             best_score=None,
         )
+
+
+def evaluated_before(runs: Iterable[Run], end: float, most: int) -> np.ndarray:
+    """Up to `most` of the frames before `end` at which any of these runs was evaluated."""
+    frames = np.unique(np.concatenate([run.evaluation_curve[0] for run in runs]))
+    frames = frames[frames < (1 - SAME_BUDGET) * end]
+    # Of those that lie as good as together, the last is one that all their runs have reached.
+    frames = frames[np.diff(frames, append=np.inf) > frames / 1000]
+    return frames[:: 1 + len(frames) // most]

@@ -4,13 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from analysis.comparison.arms import Arm
+from analysis.comparison.budgets import Meeting
 from analysis.comparison.pairs import Pair
 from analysis.comparison.reading.log_names import FOLDER
 from analysis.comparison.recipes import PROTOCOL, differences, method
 from analysis.comparison.rows import Row
+from analysis.comparison.runs import Run
 from analysis.comparison.statistics import LEVEL, seeds_needed
 from analysis.reporting.words import counted, listed
 from repro.atari.games import game_title
+
+_FEW_EPISODES = 4
 
 
 class Finding(NamedTuple):
@@ -153,6 +157,11 @@ def cautions(
                         f"Some scores of {arm.label} at {meeting.budget} are read from the line "
                         "between two of its evaluations."
                     )
+                elif any(_few_episodes(run, meeting) for run in scores):
+                    told.append(
+                        f"Some scores of {arm.label} at {meeting.budget} are from fewer than "
+                        f"{_FEW_EPISODES} episodes."
+                    )
     for arm in arms:
         if arm.library:
             remarks = dict.fromkeys(remark for run in arm.runs for remark in run.remarks)
@@ -175,3 +184,7 @@ def cautions(
         if row.cut_off
     ]
     return list(dict.fromkeys(told))
+
+
+def _few_episodes(run: Run, meeting: Meeting) -> bool:
+    return not run.averaged and len(run.evaluation_episodes(meeting.frames_of(run))) < _FEW_EPISODES

@@ -1,4 +1,4 @@
-"""The layout of a run folder, and reading it."""
+"""Reading and writing the files of a run folder."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -10,18 +10,17 @@ import numpy as np
 from repro.agents.tables import read_columns
 from repro.system.errors import UserError
 from repro.system.files import write_csv, write_text
+from repro.system.folders import BEST as BEST
+from repro.system.folders import CARD as CARD
+from repro.system.folders import CONFIG as CONFIG
+from repro.system.folders import EPISODES as EPISODES
+from repro.system.folders import EVALUATIONS as EVALUATIONS
+from repro.system.folders import EVENTS as EVENTS
+from repro.system.folders import LATEST as LATEST
+from repro.system.folders import RESUME as RESUME
+from repro.system.folders import SNAPSHOTS as SNAPSHOTS
 
 FORMAT = 2
-
-CONFIG = "config.json"
-EPISODES = "episodes.csv"
-EVALUATIONS = "evaluations.csv"
-LATEST = "latest.safetensors"
-BEST = "best.safetensors"
-SNAPSHOTS = "snapshots"
-RESUME = "resume"
-EVENTS = "tensorboard"
-CARD = "card.json"
 
 
 class Score(NamedTuple):

@@ -14,7 +14,7 @@ import numpy as np
 
 from repro.agents import run_files
 from repro.atari.games import resolve_game
-from repro.config.presets import make_settings
+from repro.config.plugins import takes_plugin
 from repro.config.settings import Settings
 from repro.networks import FEATURES
 from repro.scores import paper_scores
@@ -26,7 +26,7 @@ from repro.system.files import check_output
 from repro.system.hardware import choose_device, usable_cores, usable_memory
 from repro.system.progress import Progress
 from repro.training.footprint import check_memory, memory_needed, replay_bytes
-from repro.training.ownership import check_owner
+from repro.training.requests import settings_for
 from repro.training.throughput import frames_per_core_second
 
 EVALUATION_EPISODES = 30
@@ -62,6 +62,7 @@ class Plan:
         return sum(kept) + _WEIGHT_COPIES * 4 * FEATURES * streams
 
 
+@takes_plugin
 def plan_sweep(
     games: Iterable[str],
     agents: Iterable[str],
@@ -83,9 +84,10 @@ def plan_sweep(
     for game, recipe, seed in product(map(resolve_game, names), recipes, seeds):
         folder = Path(out, f"{game}-{recipe.name}-seed{seed}")
         own = {"game": game, "seed": seed}
-        settings = make_settings({"eval_episodes": EVALUATION_EPISODES} | recipe.choices | own)
+        settings = settings_for(
+            folder, {"eval_episodes": EVALUATION_EPISODES} | recipe.choices | own
+        )
         require_at_least(1, eval_episodes=settings.eval_episodes)
-        check_owner(folder, settings)
         jobs[folder] = Job(settings, folder)
     missing = [job for job in jobs.values() if not _done(job)]
     cores, threads = usable_cores(), choices.get("threads")
@@ -99,6 +101,7 @@ def plan_sweep(
     return Plan(list(jobs.values()), missing, workers)
 
 
+@takes_plugin
 def sweep(
     games: Iterable[str],
     agents: Iterable[str],
@@ -164,4 +167,5 @@ def _done(job: Job) -> bool:
     """A run's last act is to evaluate itself."""
     frames, seconds, _ = _reached(job.folder, run_files.EVALUATIONS)
     budget = job.settings
-    return frames >= (budget.frames or math.inf) or seconds >= 60 * (budget.minutes or math.inf)
+    out_of_time = seconds + 0.05 >= 60 * (budget.minutes or math.inf)  # the file rounds seconds
+    return out_of_time or frames >= (budget.frames or math.inf)

@@ -1,16 +1,16 @@
 """The recipes of a sweep: settings for all agents, for one agent alone, and those that vary."""
 
-import difflib
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import Field, fields
+from dataclasses import Field
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from repro.config.settings import Settings
+from repro.config.presets import parse_choices
+from repro.config.settings import FIELDS
 from repro.system.counts import parse_count
 from repro.system.errors import UserError, union_members
 
@@ -49,6 +49,8 @@ def variations(
             raise UserError(f"A setting is given to {agent} twice. Give it once.")
         if twice := [name for name in axes if name in own]:
             raise UserError(f"{twice[0]} is both given to {agent} and varied. Leave out one.")
+        if "threads" in own:
+            raise UserError("A sweep shares out its cores evenly. Give --threads to all agents.")
         varied = _for_agent(axes, agent, agents)
         for values in product(*varied.values()):
             special = own | dict(zip(varied, values, strict=True))
@@ -70,7 +72,7 @@ def check_size(runs: int) -> None:
 
 def _for_agent(choices: Mapping[str, Any], agent: str, agents: Sequence[str]) -> dict[str, Any]:
     """Leave out a setting that is meant for others of the sweep's agents."""
-    users = {setting.name: setting.metadata["agents"] for setting in fields(Settings)}
+    users = {name: setting.metadata["agents"] for name, setting in FIELDS.items()}
     others = {n for n, who in users.items() if agent not in who and set(who) & set(agents)}
     return {name: value for name, value in choices.items() if name not in others}
 
@@ -93,14 +95,10 @@ def _is_free(name: str) -> bool:
 def _setting(spelling: str) -> Field[Any]:
     """The setting that is spelled as in Python, or as its flag is."""
     name = spelling.strip().lstrip("-").replace("-", "_")
-    known = {setting.name: setting for setting in fields(Settings)}
     if name in _AXES:
         raise UserError(f"A sweep's {name}s are given with {_AXES[name]}.")
-    if name not in known:
-        near = difflib.get_close_matches(name, known, n=1)
-        hint = f" Did you mean {near[0]}?" if near else ""
-        raise UserError(f"There is no setting {spelling!r}.{hint}")
-    return known[name]
+    parse_choices({name: None})  # refuses an unknown name, and suggests a near one
+    return FIELDS[name]
 
 
 def _typed(name: str, value: Any) -> Any:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml  # type: ignore[import-untyped, unused-ignore]
+import yaml
 
 from analysis.comparison.reading.log_names import env_of, recipe_by_name, seed_of
 from analysis.comparison.runs import FRAMES, Run, no_episodes

@@ -30,7 +30,7 @@ def read_run(folder: Path, name: str, files: Mapping[str, Path], best: bool, pro
         raise UserError(
             f"{config} does not name the run's {' or '.join(lacking)}. Restore that line."
         )
-    settings = make_settings(read_config(config))
+    settings = make_settings({}, read_config(config))
     episodes, evaluations = (
         run_files.read_score_table(files[log]) if log in files else no_episodes()
         for log in (run_files.EPISODES, run_files.EVALUATIONS)

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 from toys import random_agent
 
 import repro
@@ -30,6 +31,16 @@ def test_an_arm_is_one_recipe_in_every_game(make_seeds, compare):
     }
     assert {games for (games,) in report.table("pairs", "games")} == {"1"}
     assert "2 games" not in report.finding and "Pong and Seaquest" not in report.finding
+
+
+def test_a_plug_ins_run_has_its_own_label_without_the_plug_in(make_run, compare):
+    make_run("a", [(9, 1)])
+    folder = make_run("b", [(9, 2)], encoder="not-loaded")
+    save_file({"encoder.a.weight": np.ones((40, 100), "f4")}, folder / "latest.safetensors")
+    assert compare().table("summary", "agent", "weights") == [
+        ("dueling", "3293863"),
+        ("dueling, encoder not-loaded", "4000"),
+    ]
 
 
 def test_a_seed_never_counts_twice(make_run, compare, tmp_path):

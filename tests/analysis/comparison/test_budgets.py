@@ -81,6 +81,13 @@ def test_a_pair_meets_at_the_furthest_evaluation_that_both_have(make_run, compar
         compare(frames=M)
 
 
+def test_seeds_that_skip_different_evaluations_make_one_curve(make_run, compare):
+    make_run("a", [(M, 0), (3 * M, 10), (4 * M, 20)])
+    make_run("b", [(M + 64, 2), (2 * M, 9), (4 * M, 10)], seed=1)
+    curve = compare().lines("evaluation-pong")["dueling"].get_ydata()
+    assert curve == pytest.approx([1, 7, 9.75, 15], abs=0.01)
+
+
 def test_a_score_between_two_close_evaluations_is_said_to_be_read_off(make_run, compare):
     make_run("long", [(4 * M, 10), (5 * M, 20)])
     make_run("short", [(4_500_000, 7)], agent="dqn")

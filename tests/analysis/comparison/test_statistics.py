@@ -1,3 +1,5 @@
+"""Run as a script, this prints the share of false verdicts over many more trials."""
+
 from itertools import combinations
 
 import numpy as np
@@ -8,6 +10,8 @@ from analysis.comparison import statistics
 from analysis.comparison.statistics import LEVEL, corrected, least_p, permutation_p
 from analysis.reporting.intervals import stratified_interval
 
+# The number of games, and the seeds of each arm.
+DESIGNS = [(1, (2, 2)), (1, (4, 4)), (1, (3, 10)), (1, (5, 5, 5)), (3, (3, 3)), (9, (1, 1))]
 SPREADS = {
     "normal": lambda rng, size: rng.normal(size=size),
     "skewed": lambda rng, size: rng.lognormal(sigma=2, size=size),
@@ -36,8 +40,7 @@ def share_with_a_verdict(spread, games, seeds, trials, lead=0.0):
 
 @pytest.mark.parametrize("spread", SPREADS)
 def test_false_verdicts_stay_within_five_percent(spread):
-    designs = [(1, (2, 2)), (1, (4, 4)), (1, (3, 10)), (1, (5, 5, 5)), (3, (3, 3)), (8, (1, 1))]
-    shares = [share_with_a_verdict(spread, *design, trials=300) for design in designs]
+    shares = [share_with_a_verdict(spread, *design, trials=300) for design in DESIGNS]
     assert np.mean(shares) <= LEVEL
     assert max(shares) <= LEVEL + 2 * np.sqrt(LEVEL * (1 - LEVEL) / 300)  # the simulation's noise
 
@@ -83,3 +86,9 @@ def test_the_interquartile_mean_and_the_probability_by_hand():
 def test_resampling_keeps_each_games_share():
     games = [np.ones(3), np.zeros(3)]
     assert stratified_interval(statistics.interquartile_mean, games) == (0.5, 0.5, 0.5)
+
+
+if __name__ == "__main__":
+    print(DESIGNS)
+    for name in SPREADS:
+        print(name, *(f"{share_with_a_verdict(name, *d, trials=5000):.1%}" for d in DESIGNS))
