@@ -1,12 +1,14 @@
 """The paper's saliency: |∂V/∂s| and |∂A(s, a*)/∂s|, summed over the four frames."""
 
+from typing import cast
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from analysis.questions import Explain, Question
 from repro.atari.games import SIDE
-from repro.networks import EncodedNetwork, InputConv, Network, Streams
+from repro.networks import EncodedNetwork, Encoder, InputConv, Network, Streams, has_nature_encoder
 from repro.speed.tuned_layers import tuned
 
 
@@ -19,10 +21,11 @@ def jacobian(network: Network, question: Question) -> Explain:
         return [torch.autograd.grad(y.sum(), start, retain_graph=True)[0] for y in outputs]
 
     def explain(frames: Tensor) -> tuple[Tensor, Tensor]:
-        if isinstance(network, EncodedNetwork):
-            conv = network.encoder.conv1
+        if isinstance(network, EncodedNetwork) and has_nature_encoder(network):
+            encoder = cast(Encoder, network.encoder)
+            conv = encoder.conv1
             first = conv(frames).requires_grad_()
-            streams = network.heads(network.encoder.after_conv1(first.clone()))
+            streams = network.heads(encoder.after_conv1(first.clone()))
             value, advantage = (_pixel_magnitudes(conv, g) for g in gradients(streams, first))
         else:
             frames = frames.detach().requires_grad_()
@@ -33,7 +36,7 @@ def jacobian(network: Network, question: Question) -> Explain:
 
 
 def _pixel_magnitudes(conv: InputConv, gradient: Tensor) -> Tensor:
-    """Carry a gradient [B, 32, 20, 20] back through the first convolution; sum |it| over frames.
+    """The pixels' |gradient|, summed over frames, from the first layer's [B, 32, 20, 20].
 
     Four input channels fill a quarter of a vector register. Seen as 21x21 blocks of 4x4 pixels,
     the same layer is a 2x2 convolution on 64 channels, which is several times faster.

@@ -82,11 +82,13 @@ class Architecture:
     shared_bias: bool = False
     zero_sum_filters: bool = False
     encoder: str = "nature"
+    atoms: int = 1  # the size of a categorical head's distribution
 
     def __post_init__(self) -> None:
         if not (
             1 <= self.action_count <= 18
             and 1 <= self.stream_width <= MAX_STREAM_WIDTH
+            and 1 <= self.atoms <= 1000
             and self.heads in get_args(Heads)
         ):
             raise UserError(f"No such network can be built: {self}.")

@@ -21,6 +21,7 @@ from repro.agents import run_files
 from repro.agents.agent import Agent, check_observations
 from repro.agents.checkpoints import load_agent
 from repro.agents.sources import locate
+from repro.atari.emulator import picture
 from repro.system.counts import format_count
 from repro.system.errors import UserError, require_at_least
 from repro.system.files import check_output
@@ -73,7 +74,7 @@ def figure(
     player = Player(loaded, np.random.default_rng(seed))
     visits, reference = revisit(player, [choice.step for choice in choices], length, progress)
     positions = [recent[-1].position for recent in visits]
-    sights = [Sight(position.observation, position.screens.picture) for position in positions]
+    sights = [Sight(one.observation, picture(loaded.game, one.screens)) for one in positions]
     if snapshots:
         agents = [*earlier, loaded]
         drawn = _by_snapshot(agents, painter, sights[-1], reference, progress)

@@ -21,7 +21,7 @@ from analysis.recording.playing import revisit
 from analysis.reporting.plots import COLOURS, GREY, tidy
 from repro.agents.agent import Agent
 from repro.agents.checkpoints import load_agent
-from repro.atari.emulator import Emulator
+from repro.atari.emulator import Emulator, picture
 from repro.config.kinds import LABELS
 from repro.system.errors import UserError, require_at_least
 from repro.system.files import check_output
@@ -100,7 +100,7 @@ def what_if(
     removals = _removals(emulator, recent, slots, at) if slots else repeat({})
     position = recent[-1].position
     sights = [
-        Sight(position.observation, position.screens.picture),
+        Sight(position.observation, picture(emulator.game, position.screens)),
         edited(emulator, recent, (removal | written for removal in removals), paints),
     ]
     observations, screens = map(np.array, zip(*sights, strict=True))

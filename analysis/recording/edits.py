@@ -9,7 +9,7 @@ import numpy.typing as npt
 
 from analysis.recording.player import AgentSource, Moment
 from repro.agents.checkpoints import load_agent
-from repro.atari.emulator import Emulator, Screens, observed_frame, pushed
+from repro.atari.emulator import Emulator, Screens, observed_frame, picture, pushed
 from repro.atari.games import STACK
 from repro.system.errors import UserError
 
@@ -49,7 +49,7 @@ def edited(
         # A frame that differs is the blank padding of a new stack, which stays.
         if np.array_equal(observation[frame], recent[source].position.observation[-1]):
             observation[frame] = observed_frame(emulator.game, screens)
-    return Sight(observation, screens.picture)
+    return Sight(observation, picture(emulator.game, screens))
 
 
 def ram_by_frame(emulator: Emulator, recent: Sequence[Moment]) -> np.ndarray:

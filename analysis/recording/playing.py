@@ -16,6 +16,8 @@ from analysis.recording.stakes import stakes
 from analysis.recording.storage import Clip, Recording, Viewer, column
 from repro.agents.agent import Agent
 from repro.agents.checkpoints import load_agent
+from repro.atari.emulator import picture
+from repro.atari.games import Game
 from repro.system.errors import UserError, require_at_least
 from repro.system.progress import Progress
 
@@ -78,7 +80,7 @@ def record(
             bar.update(skipped / (start + steps))
         for row in range(0, steps, CHUNK):
             chunk = list(islice(moments, min(CHUNK, steps - row)))
-            arrays = _played(chunk)
+            arrays = _played(loaded[0].game, chunk)
             for viewer, agent in enumerate(loaded):
                 seen = _view(agent, arrays["observations"], clip, layers)
                 arrays |= {column(name, viewer): array for name, array in seen.items()}
@@ -129,9 +131,9 @@ def load_agents(agents: AgentSource | Sequence[AgentSource], device: str = "auto
     return loaded
 
 
-def _played(moments: list[Moment]) -> dict[str, np.ndarray]:
+def _played(game: Game, moments: list[Moment]) -> dict[str, np.ndarray]:
     columns = {
-        "screens": [moment.position.screens.picture for moment in moments],
+        "screens": [picture(game, moment.position.screens) for moment in moments],
         "observations": [moment.position.observation for moment in moments],
         "ram": [moment.ram for moment in moments],
         "lives": [moment.lives for moment in moments],

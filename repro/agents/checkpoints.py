@@ -11,12 +11,13 @@ import torch
 from torch import Tensor
 
 from repro.agents.agent import Agent
+from repro.agents.distributional import build_any_network
 from repro.agents.headers import make_header, read_header
 from repro.agents.sources import checkpoint_in, locate, name_of
 from repro.atari.games import Game
 from repro.config.migrations import migrate
 from repro.config.plugins import plugins_in, takes_plugin
-from repro.networks import Architecture, EncodedNetwork, build_network, lay_out
+from repro.networks import Architecture, EncodedNetwork, lay_out
 from repro.system.errors import UserError, check_types
 from repro.system.files import write_bytes
 from repro.system.folders import protect_runs
@@ -58,6 +59,7 @@ def write_agent(agent: Agent, path: Path, half: bool = False) -> None:
         "frames": agent.frames,
         "settings": agent.settings,
         "origin": agent.origin,
+        "seed": agent.seed,
         "versions": {name: version(name) for name in ("dueling-atari", "torch", "ale-py")},
     }
     write_tensors(path, tensors, metadata)
@@ -77,7 +79,7 @@ def load_agent(source: str | Path | Agent, device: str = "auto") -> Agent:
         check_types(architecture)
         # On the meta device, nothing is allocated before the shapes are known to match.
         with torch.device("cpu" if plugins_in(vars(architecture)) else "meta"):
-            network = build_network(architecture)
+            network = build_any_network(architecture)
         weights = {name: t.float() if t.is_floating_point() else t for name, t in tensors.items()}
         network.load_state_dict(weights, assign=True)
         agent = Agent(
@@ -88,6 +90,7 @@ def load_agent(source: str | Path | Agent, device: str = "auto") -> Agent:
             frames=int(metadata["frames"]),
             settings=migrate(metadata["settings"], metadata["format"]),
             origin=str(metadata.get("origin", "")),
+            seed=None if metadata.get("seed") is None else int(metadata["seed"]),
             name=name_of(place),
         )
     except (KeyError, TypeError, ValueError, OverflowError, RuntimeError) as error:

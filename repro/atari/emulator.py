@@ -14,6 +14,7 @@ from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
 
 from repro.atari.games import FRAMES_PER_STEP, OBSERVATION_SHAPE, SIDE, Game
 from repro.atari.preprocessing import PREPROCESSING, Operation
+from repro.atari.score_counters import without_rollover
 from repro.system.errors import UserError
 
 ALEInterface.setLoggerMode(LoggerMode.Error)
@@ -31,11 +32,13 @@ class Screens(NamedTuple):
     def from_colour(cls, colour: np.ndarray) -> "Screens":
         return cls(colour, np.array([cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in colour]))
 
-    @property
-    def picture(self) -> np.ndarray:
-        """One colour picture of all that the network sees: each pixel from the brighter screen."""
-        older_is_brighter = (self.grey[0] > self.grey[1]).view(np.uint8)
-        return cv2.copyTo(self.colour[0], older_is_brighter, self.colour[1].copy())
+
+def picture(game: Game, screens: Screens) -> np.ndarray:
+    """One colour picture of all that an agent of `game` sees of a step's screens."""
+    if PREPROCESSING[game.preprocessing].in_colour:  # it sees each channel's maximum
+        return np.maximum(*screens.colour)
+    older_is_brighter = (screens.grey[0] > screens.grey[1]).view(np.uint8)
+    return cv2.copyTo(screens.colour[0], older_is_brighter, screens.colour[1].copy())
 
 
 def observed_frame(game: Game, screens: Screens) -> np.ndarray:
@@ -159,7 +162,7 @@ class Emulator:
             elif frame == frames - 2:
                 self._capture(screens, 0)
         self.screens = screens
-        return reward
+        return float(without_rollover(np.array(reward)))
 
     def save(self) -> Position:
         return Position(
@@ -217,9 +220,7 @@ class Emulator:
     @property
     def screen(self) -> np.ndarray:
         """The present moment in colour, [height, 160, 3]."""
-        if self._wrappers.in_colour:  # the agent sees each channel's maximum
-            return np.maximum(*self.screens.colour)
-        return self.screens.picture
+        return picture(self.game, self.screens)
 
     @property
     def ram(self) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from repro.atari.preprocessing import PREPROCESSING
-from repro.system.errors import UserError, require_at_least
+from repro.system.errors import UserError, check_types, require_at_least
 
 FRAMES_PER_STEP = 4
 STEPS_PER_SECOND = 60 // FRAMES_PER_STEP
@@ -75,11 +75,10 @@ def make_game(spelling: str, **rules: Any) -> Game:
     if unknown := sorted(set(rules) - set(known)):
         raise UserError(f"Unknown option {unknown[0]}. A game's rules are {', '.join(known)}.")
     rules = {name: v.item() if isinstance(v, np.generic) else v for name, v in rules.items()}
-    name = resolve_game(spelling)
-    usual: dict[str, Any] = dict.fromkeys(
-        PREPROCESSING[Game(name, **rules).preprocessing].usual, True
-    )
-    return Game(name, **usual | rules)
+    given = Game(resolve_game(spelling), **rules)
+    check_types(given)
+    usual: dict[str, Any] = dict.fromkeys(PREPROCESSING[given.preprocessing].usual, True)
+    return Game(given.name, **usual | rules)
 
 
 def game_title(name: str) -> str:

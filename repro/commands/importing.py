@@ -8,9 +8,15 @@ from typing import Annotated, Any
 import tyro
 
 import repro
+from repro.agents.headers import read_header
+from repro.atari.preprocessing import PREPROCESSING
 from repro.commands.flags import OptionalCount
 from repro.scores import paper_scores
+from repro.system.counts import format_count
+from repro.system.errors import UserError
 from repro.system.files import check_output
+
+_Library = Annotated[str | None, tyro.conf.arg(metavar="{" + ",".join(PREPROCESSING) + "}")]
 
 
 def import_(
@@ -18,38 +24,71 @@ def import_(
     /,
     game: str,
     out: Path,
+    preprocessing: _Library = None,
     fire_at_start: bool | None = None,
     repeat_first_frame: bool | None = None,
+    restart_each_life: bool | None = None,
     full_action_space: bool | None = None,
     sticky_actions: float | None = None,
     max_noops: OptionalCount = None,
     max_episode_frames: OptionalCount = None,
+    input_scale: float | None = None,
+    support: Annotated[tuple[float, float] | None, tyro.conf.arg(metavar="LOW HIGH")] = None,
     discount: float | None = None,
+    seed: int | None = None,
 ) -> None:
-    """Make a checkpoint of a Stable-Baselines3, CleanRL or PFRL agent, and play one game with it.
+    """Make a checkpoint of an agent from another library, and play one episode with it.
+
+    An option that you leave out is read from the file, or else is what that library usually has.
 
     Args:
-        file: A Stable-Baselines3 .zip (DQN, A2C, PPO), a .cleanrl_model (DQN) or a PFRL model.pt.
+        file: A file from Stable-Baselines3 (DQN, A2C, PPO), sb3-contrib (QR-DQN), CleanRL (DQN,
+            C51), PFRL (DQN, dueling, Rainbow), Tianshou (DQN) or Kaixhin's Rainbow.
         game: The game that it was trained on.
-        out: A .safetensors file.
-        fire_at_start: Press FIRE to begin each life. Usual in Stable-Baselines3 and CleanRL.
-        repeat_first_frame: Fill a new stack with its first frame. Usual in CleanRL and PFRL.
-        full_action_space: It was trained on all 18 actions.
-        sticky_actions: Chance that a frame repeats the last action. Usually 0.
-        max_noops: Limit on the no-op frames that start a game. Usually 30.
-        max_episode_frames: A game is cut off after this many frames. Usually 108k.
-        discount: γ, where the file does not give it. Usually 0.99.
+        out: The .safetensors file to write.
+        preprocessing: Whose wrappers made its frames, if not its own library's. "ale" stands for
+            Gymnasium's AtariPreprocessing and for ale-py's vector environment.
+        fire_at_start: Whether FIRE is pressed for the agent at the start.
+        repeat_first_frame: Whether a new stack is filled with its first frame, instead of zeros.
+        restart_each_life: Whether each life begins as an episode does, as it usually does in
+            training.
+        full_action_space: Whether it was trained on all 18 actions.
+        sticky_actions: The chance that a frame repeats the last action. It is usually 0.
+        max_noops: The most no-op frames that start an episode. It is usually 30.
+        max_episode_frames: An episode is cut off after this many frames. It is usually 108k.
+        input_scale: What the pixels were multiplied by. It is usually 0.00392157, which is 1/255,
+            but 1 in Tianshou.
+        support: The lowest and the highest return of a Rainbow. They are usually -10 and 10.
+        discount: The γ that it was trained with. It is usually 0.99.
+        seed: The seed that it was trained with, by which a comparison tells runs apart.
     """
     options = {name: value for name, value in locals().items() if value is not None}
     check_output(options.pop("out"), [".safetensors"])
+    if out.exists() and not _is_an_import(out):
+        raise UserError(f"{out} exists and is not an earlier import. Choose another --out.")
     agent = repro.import_agent(**options)
     repro.save_agent(agent, out)
-    print(f"{out}: a {agent.origin} agent")
-    for name, value in asdict(agent.game).items():
+    rules = {name: value for name, value in asdict(agent.game).items() if value is not None}
+    facts = {
+        "game": rules.pop("name"),
+        "frames_trained": format_count(agent.frames) if agent.frames else "not recorded",
+        "seed": "not recorded" if agent.seed is None else agent.seed,
+        "discount": agent.discount,
+    }
+    print(f"{out}: {agent.origin}")
+    for name, value in (facts | rules).items():
         print(f"  {name:<20}{value}")
     paper = paper_scores().get(agent.game.name)
     scale = f" (random {paper['random']:,.1f}, human {paper['human']:,.1f})" if paper else ""
-    print(f"Score in one game: {repro.evaluate(out, 1, progress=True).mean:,.0f}{scale}")
+    print(f"Score in one episode: {repro.evaluate(out, 1, progress=True).mean:,.0f}{scale}")
+
+
+def _is_an_import(checkpoint: Path) -> bool:
+    """Only such a file can be made again, so only it may be replaced."""
+    try:
+        return bool(read_header(checkpoint).get("origin"))
+    except UserError:
+        return False
 
 
 COMMANDS: dict[str, Callable[..., Any]] = {

@@ -2,7 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-Heads = Literal["dueling", "single", "actor-critic"]
+# The categorical heads give distributions over returns, and come only from other libraries.
+Heads = Literal["dueling", "single", "actor-critic", "categorical", "categorical-dueling"]
 
 
 class AgentKind(NamedTuple):
@@ -39,5 +40,9 @@ LABELS: dict[Heads, Labels] = {
     "single": Labels("VALUE", "ADVANTAGE", "A(s, a)", "V = mean Q and A = Q − mean Q", True),
     "actor-critic": Labels(
         "CRITIC", "POLICY", "logits", "a critic, and a policy's centred logits", has_q=False
+    ),
+    "categorical": Labels("VALUE", "ADVANTAGE", "A(s, a)", "V = mean Q and A = Q − mean Q", True),
+    "categorical-dueling": Labels(
+        "VALUE", "ADVANTAGE", "A(s, a)", "a learned V, and A = Q − mean Q"
     ),
 }

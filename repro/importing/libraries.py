@@ -1,149 +1,113 @@
-"""Agents from Stable-Baselines3, CleanRL and PFRL, whose networks are ours under other names."""
+"""An agent from a file that another library wrote."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import torch
-from torch import Tensor
+from typing import Any
 
 from repro.agents.agent import Agent
 from repro.atari.emulator import action_names
-from repro.atari.games import FRAMES_PER_STEP, make_game, resolve_game
-from repro.config.kinds import Heads
-from repro.importing.state_dicts import READABLE, read_state_dict
-from repro.networks import FEATURES, Architecture, build_network
-from repro.system.errors import UserError
+from repro.atari.games import FRAMES_PER_STEP, Game, make_game, resolve_game
+from repro.importing.conversion import USUAL_SUPPORT, Converted, build
+from repro.importing.formats import FORMATS
+from repro.importing.modules import check_input_scale
+from repro.importing.state_dicts import READABLE, Saved, read_saved
+from repro.system.errors import UserError, require_at_least
 
-
-class _Format(NamedTuple):
-    title: str
-    kind: str
-    heads: Heads
-    convolutions: list[str]
-    layers: dict[str, str]  # ours: theirs. The first is a hidden layer, the second its outputs
-    rules: dict[str, bool]  # what the library's usual wrappers do
-    unused: tuple[str, ...] = ()
-
-    def names(self) -> dict[str, str]:
-        encoder = {f"encoder.conv{i}": name for i, name in enumerate(self.convolutions, 1)}
-        return {
-            f"{ours}.{part}": f"{theirs}.{part}"
-            for ours, theirs in (encoder | self.layers).items()
-            for part in ("weight", "bias")
-        }
-
-
-_FORMATS = [
-    _Format(
-        "Stable-Baselines3 DQN",
-        "dqn",
-        "single",
-        [f"q_net.features_extractor.cnn.{i}" for i in (0, 2, 4)],
-        {"q.hidden": "q_net.features_extractor.linear.0", "q.output": "q_net.q_net.0"},
-        {"fire_at_start": True},
-        unused=("q_net_target.",),
-    ),
-    _Format(
-        "Stable-Baselines3 actor-critic",
-        "a2c",
-        "actor-critic",
-        [f"features_extractor.cnn.{i}" for i in (0, 2, 4)],
-        {
-            "policy.hidden": "features_extractor.linear.0",
-            "policy.output": "action_net",
-            "critic_output": "value_net",
-        },
-        {"fire_at_start": True},
-        unused=("pi_features_extractor.", "vf_features_extractor."),
-    ),
-    _Format(
-        "CleanRL DQN",
-        "dqn",
-        "single",
-        [f"network.{i}" for i in (0, 2, 4)],
-        {"q.hidden": "network.7", "q.output": "network.9"},
-        {"fire_at_start": True, "repeat_first_frame": True},
-    ),
-    _Format(
-        "PFRL dueling",
-        "dueling",
-        "dueling",
-        [f"conv_layers.{i}" for i in range(3)],
-        {
-            "advantage.hidden": "a_stream.hidden_layers.0",
-            "advantage.output": "a_stream.output",
-            "value.hidden": "v_stream.hidden_layers.0",
-            "value.output": "v_stream.output",
-        },
-        {"repeat_first_frame": True},
-    ),
-]
-_KNOWN_OTHERS = {
-    "quantile_net.": "a Stable-Baselines3 QR-DQN agent",
-    "lstm_actor.": "a recurrent Stable-Baselines3 agent",
-    "mlp_extractor.": "a Stable-Baselines3 actor-critic with layers of its own (net_arch)",
-    "q_net.q_net.2.": "a Stable-Baselines3 DQN with layers of its own (net_arch)",
-    "actor.": "an actor-critic, such as CleanRL's PPO",
-    "main_stream.": "a PFRL distributional (Rainbow) agent",
-    "atoms": "a CleanRL C51 agent",
-}
+USUAL_DISCOUNT = 0.99
 
 
 def import_agent(
-    file: str | Path, game: str, *, discount: float | None = None, **rules: Any
+    file: str | Path,
+    game: str,
+    *,
+    discount: float | None = None,
+    seed: int | None = None,
+    input_scale: float | None = None,
+    support: tuple[float, float] | None = None,
+    **rules: Any,
 ) -> Agent:
     """Read another library's file. `save_agent` then makes it a checkpoint.
 
-    The files do not record their preprocessing: `rules`, fields of `Game`, override the library's
-    usual one. `discount` is 0.99 where the file does not give it.
+    What is not given here is taken from the file, or else is what that library usually has.
+
+    Args:
+        file: The file that holds the weights.
+        game: The game that it was trained on.
+        discount: The γ that it was trained with.
+        seed: The seed that it was trained with, by which a comparison tells runs apart.
+        input_scale: What the library multiplied the pixels by, such as 1 or 1/255.
+        support: The lowest and the highest return of a Rainbow's distribution.
+        rules: Fields of `Game`, such as `sticky_actions=0.25` or `fire_at_start=False`.
     """
-    path, name = Path(file), resolve_game(game)
-    tensors, facts = read_state_dict(path)
-    found = _recognise(tensors, path)
-    played = make_game(name, **found.rules | rules)
-    weights = {ours: tensors[theirs].float() for ours, theirs in found.names().items()}
-    width, count = (weights[f"{layer}.bias"].numel() for layer in list(found.layers)[:2])
-    if count != len(action_names(played)):
-        hint = "Try --full-action-space." if count == 18 else "Is it for another game?"
+    path = Path(file)
+    check_input_scale(input_scale)
+    if seed is not None:
+        require_at_least(0, seed=seed)
+    found = _converted(read_saved(path))
+    played = make_game(game, **{"preprocessing": found.preprocessing} | rules)
+    _check_game(found, played, path)
+    if support is not None:
+        _check_support(support, found, path)
+    input_scale = input_scale or found.input_scale
+    if input_scale is None:
         raise UserError(
-            f"{path} is a {found.title} agent with {count} outputs, but {played.title} has "
-            f"{len(action_names(played))} actions. {hint}"
+            f"{path} was trained on frames that a wrapper had scaled, and does not record how. If "
+            "it only multiplied the pixels, give that factor with --input-scale."
         )
-    network = build_network(Architecture(count, found.heads, stream_width=width))
-    for ours, expected in network.named_parameters():
-        weight = weights[ours]
-        if weight.shape != expected.shape or not weight.isfinite().all():
-            raise UserError(
-                f"{path} is a {found.title} agent, but its {found.names()[ours]} is "
-                f"{list(weight.shape)}, not {list(expected.shape)} finite numbers. "
-                "Only the Nature network on four 84x84 frames can be imported."
-            )
-        if ours.endswith("hidden.weight"):  # they flatten channels first, and we flatten them last
-            weight = weight.reshape(width, 64, 7, 7).permute(0, 2, 3, 1).reshape(width, FEATURES)
-        expected.detach().copy_(weight)
+    with _refusing(path):
+        network = build(found, float(input_scale), support or USUAL_SUPPORT)
+    discounts = (discount, found.training.discount, USUAL_DISCOUNT)
     return Agent(
         network,
         played,
-        kind="ppo" if "clip_range" in facts else found.kind,
-        discount=facts.get("gamma", 0.99) if discount is None else discount,
-        frames=FRAMES_PER_STEP * int(facts.get("num_timesteps", 0)),
+        kind=found.kind,
+        discount=float(next(one for one in discounts if one is not None)),
+        frames=FRAMES_PER_STEP * (found.training.steps or 0),
         name=path.stem,
-        origin=found.title,
+        origin=found.origin,
+        seed=found.training.seed if seed is None else int(seed),
     )
 
 
-def _recognise(tensors: Mapping[str, Tensor], path: Path) -> _Format:
-    for name, tensor in tensors.items():
-        if name.startswith("vf_") and not torch.equal(tensor, tensors.get(name[3:], tensor)):
-            raise UserError(
-                f"{path} is a Stable-Baselines3 agent with two encoders "
-                "(share_features_extractor=False). Only a shared one can be imported."
-            )
-    for candidate in _FORMATS:
-        used = {name for name in tensors if not name.startswith(candidate.unused)}
-        if used == set(candidate.names().values()):
-            return candidate
-    kinds = [kind for key, kind in _KNOWN_OTHERS.items() if any(n.startswith(key) for n in tensors)]
-    kind = kinds[0] if kinds else f"a state dict of {', '.join(list(tensors)[:3])[:90]} and so on"
-    raise UserError(f"{path} is {kind}. {READABLE} For others, see repro.agent_from_module.")
+def _converted(saved: Saved) -> Converted:
+    convert = next((convert for recognise, convert in FORMATS if recognise(saved)), None)
+    if convert is None:
+        names = ", ".join(list(saved.tensors)[:3])[:90]
+        raise UserError(f"{saved.path} is a state dict of {names} and so on. {READABLE}")
+    with _refusing(saved.path):
+        found = convert(saved)
+        if extra := saved.left_over():
+            raise UserError(f"it holds {extra[0]}, which the {found.origin} network does not have")
+    return found
+
+
+@contextmanager
+def _refusing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(
+            f"{path} cannot be imported, because {str(error).rstrip('.')}. A network that you can "
+            "load in Python can go to repro.agent_from_module instead."
+        ) from error
+
+
+def _check_game(found: Converted, game: Game, path: Path) -> None:
+    recorded, count = found.training.game, len(action_names(game))
+    if recorded and resolve_game(recorded) != game.name:
+        raise UserError(f"{path} was trained on {recorded}, not on {game.title}.")
+    if found.action_count != count:
+        hint = "Try --full-action-space." if found.action_count == 18 else "Is it for another game?"
+        raise UserError(
+            f"{path} is a {found.origin} agent with {found.action_count} outputs, but "
+            f"{game.title} has {count} actions. {hint}"
+        )
+
+
+def _check_support(support: tuple[float, float], found: Converted, path: Path) -> None:
+    if found.atoms == 1 or found.support is not None:
+        raise UserError(f"{path} is a {found.origin} agent. Only a Rainbow needs a support.")
+    if not (len(support) == 2 and -math.inf < support[0] < support[1] < math.inf):
+        raise UserError("support must be the lowest return and then the highest, such as -10 10.")

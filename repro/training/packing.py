@@ -10,9 +10,10 @@ from repro.agents.sources import locate
 from repro.config.plugins import takes_plugin
 from repro.config.presets import make_settings
 from repro.evaluation import Evaluation, evaluate
+from repro.importing.hub_cards import HUB_CARD, hub_card
 from repro.system.errors import UserError
-from repro.system.files import atomic_folder, write_bytes
-from repro.training.model_cards import write_card
+from repro.system.files import atomic_folder, write_bytes, write_text
+from repro.training.model_cards import training_command, write_card
 from repro.training.ownership import read_config
 
 
@@ -21,6 +22,7 @@ def pack(run: str | Path, out: str | Path, *, progress: bool = False) -> Path:
     """Copy a run's latest weights as float16, with its settings and its curves.
 
     The card gives the command that trains the same run, and 30 episodes played from the new file.
+    README.md says the same as a model card, so the folder can go to the Hugging Face Hub as it is.
     """
     run, out = locate(run), Path(out)
     if not run.is_dir():
@@ -33,6 +35,8 @@ def pack(run: str | Path, out: str | Path, *, progress: bool = False) -> Path:
         packed = replace(load_agent(scratch), name=agent.name)
         result = evaluate(packed, progress=progress)
         write_card(scratch / run_files.CARD, settings, result)
+        command = training_command(settings, result.frames_trained)
+        write_text(scratch / HUB_CARD, hub_card(packed, result, command))
         if (run / run_files.EVALUATIONS).is_file():
             _copy_evaluations(run, scratch, result)
     return out

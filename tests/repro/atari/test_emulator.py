@@ -168,3 +168,13 @@ def test_ram_can_be_set():
     for bad in ({128: 0}, {-1: 0}, {0: 256}, {0: 1.5}):
         with pytest.raises(UserError, match="from 0 to 127"):
             emulator.set_ram(bad)
+
+
+def test_a_score_that_rolls_over_is_no_penalty():
+    emulator = Emulator(Game("asterix"), rng())
+    emulator.step(0, lambda playing: playing.set_ram({94: 0x99, 95: 0x99, 96: 0x50}))
+    actions = iter(rng().integers(emulator.action_count, size=500))
+    while not (reward := emulator.step(next(actions))):
+        pass
+    assert reward == 50
+    assert not emulator.ram[94:97].any()
