@@ -1,33 +1,32 @@
 PYTHON ?= python3
 BIN := .venv/bin
-READY := .venv/.ready
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: setup demo test test-long bench
 
-setup: $(READY)
+setup: .venv/.ready-to-test
 
-$(READY): pyproject.toml constraints.txt
+# The demo needs only the package itself. Tests and benchmarks add the development tools.
+.venv/.ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) .
 	touch $@
 
-demo: $(READY)
-	$(BIN)/dueling figure enduro-dueling --out demo/figure.png
-	$(BIN)/dueling saliency enduro-dueling enduro-dqn --start 150 --steps 300 --out demo/enduro.mp4
-	$(BIN)/dueling compare enduro-dueling enduro-ddqn enduro-dqn pong-dueling pong-dqn --out demo/comparison
-	@echo
-	@echo "Figure:     $(CURDIR)/demo/figure.png"
-	@echo "Video:      $(CURDIR)/demo/enduro.mp4"
-	@echo "Comparison: $(CURDIR)/demo/comparison/report.html"
+.venv/.ready-to-test: .venv/.ready
+	$(INSTALL) '.[dev]'
+	touch $@
 
-test: $(READY)
+demo: .venv/.ready
+	$(BIN)/python examples/demo.py
+
+test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-test-long: $(READY)
+test-long: setup
 	$(BIN)/pytest --numprocesses 2 tests/long
 
-bench: $(READY)
+bench: setup
 	$(BIN)/python -m benchmarks $(PARTS)

@@ -41,6 +41,11 @@ def test_list(capsys):
     ("arguments", "cause"),
     [
         ("train", "Name a game"),
+        ("train pong --seed 1 --seed=2", "--seed is given 2 times"),
+        ("train pong --prioritized --no-prioritized", "--prioritized is given 2 times"),
+        ("train pong --aggregator men", "not one of mean, max, naive"),
+        ("train pong --mode 7", "Pong has no mode 7"),
+        ("list --plugin absent.py", "not a Python file that exists"),
         ("train pnog", "Did you mean pong"),
         ("train pong --frames -5", "frames must be at least 1"),
         ("train pong --device nowhere", "not available"),

@@ -36,7 +36,8 @@ def flags(settings):
     words = []
     for name, value in settings.items():
         flag = name.replace("_", "-")
-        words += [f"--no-{flag}"] if value is False else [f"--{flag}", str(value)]
+        switch = f"--{flag}" if value else f"--no-{flag}"
+        words += [switch] if isinstance(value, bool) else [f"--{flag}", str(value)]
     return words
 
 

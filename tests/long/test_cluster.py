@@ -16,7 +16,8 @@ import repro
 
 PROGRAMS = Path(sys.executable).parent
 PATIENCE_SECONDS = 90
-CHOICES = TINY | {"eval_episodes": 2, "frames": 2000}
+PLUGIN = Path(repro.__file__).parents[1] / "examples/l2_streams.py"
+CHOICES = TINY | {"eval_episodes": 2, "frames": 2000, "loss": "l2-streams", "plugin": PLUGIN}
 del CHOICES["compile"]  # a flag without a value, and idle under Adam
 LOOPBACK = "127.0.0.2"  # Ray would swap 127.0.0.1 for the machine's public address
 NODE = ["start", "--block", f"--node-ip-address={LOOPBACK}", "--object-store-memory=90000000"]
@@ -88,12 +89,12 @@ def test_a_job_whose_worker_is_killed_runs_again_on_another(tmp_path, start):
     wait_until(lambda: "No node has 1 core and" in (tmp_path / "sweep.log").read_text())
 
     first = start("first", "ray", *NODE, *worker)
-    wait_until(lambda: any(tmp_path.glob("first/dueling-*/config.json")))
+    wait_until(lambda: any(tmp_path.glob("first/dueling-*/run/config.json")))
     kill(first)
     start("second", "ray", *NODE, *worker)
 
     assert sweep.wait(PATIENCE_SECONDS) == 0, (tmp_path / "sweep.log").read_text()
-    assert any(tmp_path.glob("first/dueling-*/config.json"))  # left by the job that was killed
+    assert any(tmp_path.glob("first/dueling-*/run/config.json"))  # left by the job that was killed
     assert any(out.rglob("report.html"))
     for seed in (0, 1):
         here = repro.train("pong", tmp_path / f"here{seed}", agent="dqn", seed=seed, **CHOICES)

@@ -1,57 +1,121 @@
+import os
+import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
-from toys import TINY, flags
+from toys import TINY, TINY_POLICY, flags, same_weights, saved_state
 
 import dueling
 import repro
 from repro.agents import run_files
-from repro.agents.checkpoints import read_tensors
 
 KILLS = 20
 # It saves after nearly every round, so that some kills land in a save.
-RESTLESS = TINY | {"save_period_seconds": 0.02, "replay_capacity": 400, "stream_width": 128}
+RESTLESS = {"save_period_seconds": 0.02, "stream_width": 128}
+EVENTFUL = {"sticky_actions": 0.25, "max_episode_frames": 1200, "stagger_frames": 800}
 
 
-def command(out, frames):
-    arguments = ["train", "pong", "--out", out, "--frames", str(frames), *flags(RESTLESS)]
-    return [sys.executable, dueling.__file__, *arguments]
+def command(out, frames, **choices):
+    tiny = (
+        TINY_POLICY if choices.get("agent") in ("a2c", "ppo") else TINY | {"replay_capacity": 400}
+    )
+    settings = flags(tiny | RESTLESS | EVENTFUL | {"frames": frames} | choices)
+    return [sys.executable, dueling.__file__, "train", "breakout", "--out", out, *settings]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def check_whole(run, frames):
-    """Returns the frames that the run has now, which must be at least `frames`."""
-    tensors, facts = read_tensors(run / "resume/state.safetensors")
-    saved = facts["segments"][-1][1] * 4 * RESTLESS["envs"]
-    assert frames <= repro.load_agent(run).frames <= saved
+    """Returns the frames that the run has saved, which must be at least `frames`."""
+    tensors, facts = saved_state(run)
+    assert frames <= facts["frames"] >= repro.load_agent(run).frames
     assert tensors["updates"] == tensors["optimizer.0.step"]
-    games = run_files.read_scores(run / "episodes.csv")
-    assert len(games) <= len(tensors["episodes"])
-    assert len(set(tensors["episodes"][:, 1].tolist())) == len(tensors["episodes"])
-    return saved
+    assert len(run_files.read_scores(run / "episodes.csv")) <= len(tensors["episodes"])
+    return facts["frames"]
 
 
-def test_random_kills_lose_nothing_that_was_saved(tmp_path):
-    rng, state = np.random.default_rng(0), tmp_path / "resume/state.safetensors"
-    subprocess.run(command(tmp_path, 400), check=True)
-    frames, torn = 400, 0
-    for _ in range(KILLS):
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    ("choices", "kills"),
+    [
+        ({"agent": "dueling", "prioritized": True}, KILLS),
+        *(({"agent": agent}, 4) for agent in ("ddqn", "dqn", "a2c", "ppo")),
+    ],
+    ids=str,
+)
+def test_random_kills_end_in_the_weights_of_an_unbroken_run(tmp_path, choices, kills):
+    rng, run = np.random.default_rng(0), tmp_path / "killed"
+    choices = choices | {"eval_episodes": 1, "eval_period_frames": 400}
+    state = run / "resume/state.safetensors"
+    subprocess.run(command(run, 80, **choices), check=True)
+    frames, torn = 80, 0
+    for kill in range(kills + 3):
         before = state.stat().st_mtime_ns
-        with subprocess.Popen(command(tmp_path, 10**8)) as process:
-            while process.poll() is None and state.stat().st_mtime_ns == before:
-                time.sleep(0.01)
-            time.sleep(rng.uniform(0, 0.7))
+        number = [*[signal.SIGKILL] * kills, signal.SIGINT, signal.SIGTERM, signal.SIGHUP][kill]
+        with subprocess.Popen(
+            command(run, 10**8, **choices),
+            preexec_fn=lambda: [signal.signal(n, signal.SIG_DFL) for n in (1, 2)],
+        ) as process:
+            wait_until(lambda before=before: state.stat().st_mtime_ns != before)
+            time.sleep(rng.uniform(0, 1.5))
             assert process.poll() is None
-            process.kill()
-        torn += any(tmp_path.rglob(".partial-*"))
-        earlier, frames = frames, check_whole(tmp_path, frames)
+            process.send_signal(number)
+        torn += any(run.rglob(".partial-*"))
+        earlier, frames = frames, check_whole(run, frames)
         assert frames > earlier
-    subprocess.run(command(tmp_path, frames + 400), check=True)
-    assert check_whole(tmp_path, frames + 400) == frames + 400
-    assert not any(tmp_path.rglob(".partial-*"))
-    print(f"{torn} of {KILLS} kills tore a file that was being written.")
+    end = 400 * (frames // 400 + 5)
+    unbroken = tmp_path / "unbroken"
+    for folder in (run, unbroken):
+        subprocess.run(command(folder, end, **choices, save_period_seconds=240), check=True)
+    assert not any(run.rglob(".partial-*"))
+    for name in ("latest.safetensors", "best.safetensors"):
+        assert same_weights(*(repro.load_agent(f / name).network for f in (run, unbroken)))
+    for name in ("episodes.csv", "evaluations.csv"):
+        first, second = (run_files.read_score_table(f / name)[:, ::2] for f in (run, unbroken))
+        assert first.tolist() == second.tolist() != []
+    print(f"{torn} of {kills} kills tore a file that was being written; {end} frames.")
+
+
+def test_a_killed_sweeps_workers_save_and_end(tmp_path):
+    sweep = ["sweep", "--games", "pong", "--agents", "dqn", "--seeds", "0", "--out", tmp_path]
+    plugin = Path(dueling.__file__).parent / "examples/l2_streams.py"
+    own = {"eval_episodes": 1, "first_snapshot_frames": 400, "loss": "l2-streams", "plugin": plugin}
+    arguments = [sys.executable, dueling.__file__, *sweep, *flags(TINY | own)]
+    with psutil.Popen(arguments) as parent:
+        wait_until(lambda: any(tmp_path.glob("*/snapshots/0*")))
+        workers = parent.children()
+        parent.kill()
+    wait_until(lambda: not any(w.is_running() and w.status() != "zombie" for w in workers))
+    frames = check_whole(tmp_path / "pong-dqn-seed0", 400)
+    subprocess.run([*arguments, "--frames", str(frames + 80)], check=True)
+    assert "l2-streams" in (tmp_path / "comparison/summary.csv").read_text(encoding="utf-8")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX terminal")
+def test_closing_the_terminal_saves(tmp_path):
+    import pty
+
+    patient = {"save_period_seconds": 1000, "first_snapshot_frames": 400}
+    arguments = [str(word) for word in command(tmp_path, 10**8, **patient)]
+    child, terminal = pty.fork()
+    if not child:
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+        os.execv(arguments[0], arguments)
+    while len(list(tmp_path.glob("snapshots/0*"))) < 2:
+        os.read(terminal, 2**16)
+    os.close(terminal)
+    os.waitpid(child, 0)
+    assert check_whole(tmp_path, 800) >= 800
 
 
 @pytest.mark.parametrize("largest_file_bytes", [20, 100_000, 3_000_000])

@@ -43,6 +43,8 @@ def play(learner, frames):
 def test_each_agent_learns_the_toy_task(choices, device):
     task = {"discount": 0.7, "n_step": 1, "final_n_step": 1, "final_epsilon": 0.7, "envs": 8}
     pace = {"batch_size": 16, "update_period_frames": 32, "target_period_frames": 640}
+    # The rate falls, so that the last Q-values do not depend on the noise of the last updates.
+    pace |= {"final_learning_rate": 5e-5, "anneal_start_frames": 5000, "anneal_end_frames": 10_000}
     where = {"device": device, "compile": device == "cuda"}
     learner = play(learner_for(**task, **pace, **choices, stream_width=64, **where), 10_000)
     q = learner.network(torch.from_numpy(CueGames.cues([0, 1])).to(device)).q.detach().cpu()

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toys import random_agent, same_weights
 
+import repro
 from repro import UserError, load_agent, save_agent
-from repro.agents.checkpoints import read_tensors
+from repro.agents.checkpoints import read_tensors, write_tensors
 
 
 @given(
@@ -90,3 +91,24 @@ def test_absent_things_are_named(tmp_path):
         load_agent(tmp_path)
     with pytest.raises(UserError, match="not available"):
         load_agent("pong-dueling", "cuda:99")
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"game": {"name": "pong", "max_noops": 1.5}},
+        {"game": {"name": "pong", "full_action_space": "no"}},
+        {"network": {"action_count": 6, "stream_width": 32, "aggregator": ["mean"]}},
+        {"frames": float("inf")},
+        {"settings": 3},
+        {"discount": None},
+    ],
+    ids=str,
+)
+def test_wrongly_typed_metadata_gets_a_message(agent, tmp_path, wrong):
+    path = tmp_path / "a.safetensors"
+    repro.save_agent(agent, path)
+    tensors, metadata = read_tensors(path)
+    write_tensors(path, tensors, metadata | wrong)
+    with pytest.raises(UserError, match="cannot be loaded as an agent"):
+        repro.load_agent(path)
