@@ -16,7 +16,12 @@ from repro.system.counts import format_count
 from repro.system.errors import UserError
 from repro.system.files import check_output
 
-_Library = Annotated[str | None, tyro.conf.arg(metavar="{" + ",".join(PREPROCESSING) + "}")]
+_LIBRARY = tyro.conf.arg(metavar="{" + ",".join(PREPROCESSING) + "}")
+_NO_DEFAULT = tyro.conf.arg(help_behavior_hint="")  # in place of "(default: None)"
+_Switch = Annotated[bool | None, _NO_DEFAULT]
+_Number = Annotated[float | None, _NO_DEFAULT]
+_Count = Annotated[OptionalCount, _NO_DEFAULT]
+_Bounds = Annotated[tuple[float, float] | None, tyro.conf.arg(metavar="LOW HIGH"), _NO_DEFAULT]
 
 
 def import_(
@@ -24,40 +29,38 @@ def import_(
     /,
     game: str,
     out: Path,
-    preprocessing: _Library = None,
-    fire_at_start: bool | None = None,
-    repeat_first_frame: bool | None = None,
-    restart_each_life: bool | None = None,
-    full_action_space: bool | None = None,
-    sticky_actions: float | None = None,
-    max_noops: OptionalCount = None,
-    max_episode_frames: OptionalCount = None,
-    input_scale: float | None = None,
-    support: Annotated[tuple[float, float] | None, tyro.conf.arg(metavar="LOW HIGH")] = None,
-    discount: float | None = None,
-    seed: int | None = None,
+    preprocessing: Annotated[str | None, _LIBRARY, _NO_DEFAULT] = None,
+    fire_at_start: _Switch = None,
+    repeat_first_frame: _Switch = None,
+    restart_each_life: _Switch = None,
+    full_action_space: _Switch = None,
+    sticky_actions: _Number = None,
+    max_noops: _Count = None,
+    max_episode_frames: _Count = None,
+    input_scale: _Number = None,
+    support: _Bounds = None,
+    discount: _Number = None,
+    seed: _Count = None,
 ) -> None:
     """Make a checkpoint of an agent from another library, and play one episode with it.
 
-    An option that you leave out is read from the file, or else is what that library usually has.
+    It reads Stable-Baselines3 (DQN, A2C, PPO), sb3-contrib (QR-DQN), CleanRL (DQN, C51),
+    PFRL (DQN, dueling, Rainbow), Tianshou (DQN) and Kaixhin's Rainbow. An option that you leave
+    out is read from the file, or else is what that library usually has.
 
     Args:
-        file: A file from Stable-Baselines3 (DQN, A2C, PPO), sb3-contrib (QR-DQN), CleanRL (DQN,
-            C51), PFRL (DQN, dueling, Rainbow), Tianshou (DQN) or Kaixhin's Rainbow.
+        file: The file that the library saved.
         game: The game that it was trained on.
         out: The .safetensors file to write.
-        preprocessing: Whose wrappers made its frames, if not its own library's. "ale" stands for
-            Gymnasium's AtariPreprocessing and for ale-py's vector environment.
+        preprocessing: Whose wrappers made its frames. "ale" is Gymnasium's AtariPreprocessing.
         fire_at_start: Whether FIRE is pressed for the agent at the start.
         repeat_first_frame: Whether a new stack is filled with its first frame, instead of zeros.
-        restart_each_life: Whether each life begins as an episode does, as it usually does in
-            training.
+        restart_each_life: Whether each life begins as an episode does, as is usual in training.
         full_action_space: Whether it was trained on all 18 actions.
         sticky_actions: The chance that a frame repeats the last action. It is usually 0.
         max_noops: The most no-op frames that start an episode. It is usually 30.
         max_episode_frames: An episode is cut off after this many frames. It is usually 108k.
-        input_scale: What the pixels were multiplied by. It is usually 0.00392157, which is 1/255,
-            but 1 in Tianshou.
+        input_scale: What the pixels were multiplied by: usually 0.00392157, but 1 in Tianshou.
         support: The lowest and the highest return of a Rainbow. They are usually -10 and 10.
         discount: The γ that it was trained with. It is usually 0.99.
         seed: The seed that it was trained with, by which a comparison tells runs apart.
