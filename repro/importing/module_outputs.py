@@ -183,7 +183,7 @@ def _shapes(parts: list[Tensor]) -> str:
 def _refuse(parts: list[Tensor], count: int) -> NoReturn:
     sizes = {part.numel() for part in parts}
     hint = "Return Q, (V, A), (logits, V), Streams or a distribution, and name it with `outputs`."
-    if count not in sizes:
+    if count not in sizes and len(parts) <= 2:
         hint = "Give full_action_space=True." if 18 in sizes else "Is it for another game?"
     raise UserError(
         f"The game has {count} actions, but one observation gives {_shapes(parts)}. {hint}"

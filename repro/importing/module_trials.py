@@ -83,7 +83,7 @@ def rows_are_independent(network: Network, frames: Tensor) -> bool:
     frames = frames.clone().requires_grad_()
     try:
         together = _outputs(network, frames)
-    except (RuntimeError, IndexError, ValueError):  # it was written for one observation
+    except Exception:  # it took one observation, so it was written or exported for only one
         return False
     if together.shape != alone.shape:
         return False

@@ -74,7 +74,7 @@ def agent_from_module(
         support: The returns that a distribution's probabilities or logits stand for.
         aggregator: How a pair (V, A) gives Q: "mean", which is the default, "max" or "naive".
         input_scale: What the pixels are multiplied by. The default is 1/255, or 1 for a module
-            that is seen to divide them itself.
+            that is seen to divide them itself and under Tianshou's preprocessing.
         discount: The γ that it was trained with.
         name: Its name in pictures and reports.
         rules: Fields of `Game`, such as `preprocessing="cleanrl"` or `full_action_space=True`.
@@ -83,6 +83,8 @@ def agent_from_module(
         raise UserError(f"Give a torch.nn.Module, not a {type(module).__name__}.")
     played, returns = make_game(game, **rules), _checked_support(support)
     check_input_scale(input_scale)
+    if input_scale is None and (isinstance(module, Network) or played.preprocessing == "tianshou"):
+        input_scale = 1.0  # these take pixels from 0 to 255, with no division that could be seen
     with torch.inference_mode(False), torch.enable_grad():
         module = _copied(module)
         device = next(module.parameters(), torch.empty(0)).device

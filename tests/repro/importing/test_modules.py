@@ -153,7 +153,11 @@ def test_another_way_to_write_a_network_gives_the_same_maps(build, observations)
         np.testing.assert_allclose(ours, expected, atol=2e-3 * np.max(expected))
 
 
-def test_a_given_input_scale_is_kept():
+def test_the_input_scale_where_no_division_shows_it(agent, observations):
+    assert torch.allclose(
+        adopted(agent.network).streams(observations).q, agent.streams(observations).q, atol=1e-4
+    )
+    assert adopted(plain(), preprocessing="tianshou").network.input_scale == 1
     assert adopted(plain(prepare=lambda x: x / 255), input_scale=0.5).network.input_scale == 0.5
 
 
