@@ -115,10 +115,12 @@ def sheet(
         above.set_axis_off()
         text = literal(textwrap.shorten(title, 19 * count, placeholder="…"))
         above.text(0.5, 0.4, text, size=15, weight="bold", ha="center", va="center")
+        first = max(block, key=len)[0]
+        absent = Panel(np.full_like(first.picture, 255), first.title, "no map by this method")
         for row, panels in enumerate(block):
-            for column, panel in enumerate(panels):
+            for column, panel in enumerate([*[absent] * (count - len(panels)), *panels]):
                 axes = drawn.add_subplot(grid[row + 1, left + column])
-                show(axes, panel, titled=row == 0 or len(panels) != len(block[0]))
+                show(axes, panel, titled=row == 0)
                 if left + column == 0 and row_titles[row]:
                     name_row(axes, row_titles[row])
         left += count + 1
