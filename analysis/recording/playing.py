@@ -18,6 +18,7 @@ from repro.agents.agent import Agent
 from repro.agents.checkpoints import load_agent
 from repro.atari.emulator import picture
 from repro.atari.games import Game
+from repro.atari.onlookers import Onlooker
 from repro.system.errors import UserError, require_at_least
 from repro.system.progress import Progress
 
@@ -74,15 +75,20 @@ def record(
         rules=asdict(first.game),
     )
     recording, moments = Recording(clip), player.play()
+    # An imported agent may preprocess the same screens in another way than the player does.
+    onlookers = [Onlooker(agent.game, first.game) for agent in loaded]
     with Progress("Recording", progress) as bar:
         for skipped, moment in enumerate(islice(moments, start)):
             clip.earlier_actions.append(moment.action)
+            for onlooker in onlookers:
+                onlooker.observe(moment.position)
             bar.update(skipped / (start + steps))
         for row in range(0, steps, CHUNK):
             chunk = list(islice(moments, min(CHUNK, steps - row)))
             arrays = _played(loaded[0].game, chunk)
             for viewer, agent in enumerate(loaded):
-                seen = _view(agent, arrays["observations"], clip, layers)
+                observations = np.array([onlookers[viewer].observe(m.position) for m in chunk])
+                seen = _view(agent, observations, clip, layers)
                 arrays |= {column(name, viewer): array for name, array in seen.items()}
             if stakes_every:
                 measured = slice(-row % stakes_every, None, stakes_every)

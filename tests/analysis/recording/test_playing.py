@@ -20,6 +20,15 @@ def test_a_recording_holds_the_played_action_and_not_the_chosen_one():
         assert recording["actions"].tolist() == [1, 3, 3]
 
 
+def test_a_watching_agent_sees_the_screens_through_its_own_preprocessing(agent):
+    other = replace(agent, game=replace(agent.game, preprocessing="kaixhin"))
+    with analysis.record([agent, other], 4, start=20, method=None) as recording:
+        pairs = [recording.emulator(step).screens.colour for step in range(20, 24)]
+        expected = other.streams(analysis.to_observation(other, pairs)[None]).q[0]
+        np.testing.assert_allclose(recording["q_2"][-1], expected, atol=1e-4)
+        assert abs(recording["q_2"][-1] - recording["q"][-1]).max() > 1e-3
+
+
 def test_any_step_of_a_saved_recording_can_be_returned_to(tmp_path):
     agent = random_agent(kind="a2c", sticky_actions=0.25, max_episode_frames=120)
     numbers = {"steps": np.int64(40), "start": np.int64(25), "seed": np.int64(3)}
