@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from analysis.drawing.overlays import Palette, Scale
+from analysis.drawing.timeline import Row, disagreements, timeline_rows
 from analysis.maps.methods import find_method
 from analysis.recording.bookmarks import bookmarks
 from analysis.recording.spool import CHUNK
@@ -16,7 +17,6 @@ from analysis.recording.storage import Recording, column
 from analysis.reporting.pages import data_url, write_page
 from repro.atari.games import SIDE, STEPS_PER_SECOND, game_title
 from repro.config.kinds import LABELS
-from repro.scores import action_gaps
 
 _SHEET_COLUMNS = math.isqrt(CHUNK)
 # A minute, 900 steps, then stays under 10 MB as base64, however many maps it holds.
@@ -25,6 +25,8 @@ _BYTES_A_STEP = 7_400
 _MAP_QUALITIES = [(84, 85), (84, 60), (84, 30), (42, 60), (42, 20), (21, 30), (21, 1)]
 _LOSSLESS = 101
 _SCREEN_QUALITIES = [_LOSSLESS, 80, 40, 10]
+_DIRECTIONS = ["UP", "DOWN", "LEFT", "RIGHT", "UPLEFT", "UPRIGHT", "DOWNLEFT", "DOWNRIGHT"]
+_ARROWS = dict(zip(_DIRECTIONS, "↑↓←→⇖⇗⇙⇘", strict=True))  # a phone draws ↖ as an emoji
 
 
 def write_explorer(
@@ -49,23 +51,31 @@ def write_explorer(
         sheets = (_map_sheet(chunk, scale, share) for chunk in recording.spool.chunks(name))
         urls = [data_url(sheet, "image/webp") for sheet in sheets]
         viewers[viewer]["maps"].setdefault(method, {})[stream] = urls
+    rows = [_row(row) for row in timeline_rows(recording)]
     data = {
+        "game": game_title(clip.game),
+        "fileName": clip.game,
         "steps": clip.steps,
         "start": clip.start,
         "stepsPerSecond": STEPS_PER_SECOND,
         "sheetColumns": _SHEET_COLUMNS,
-        "screenShape": clip.screen_shape[:2],
         "screens": [data_url(sheet, "image/webp") for sheet in screens],
         "actionNames": clip.action_names,
-        "asked": clip.asked,
-        "methods": [[method, find_method(method).caption] for method in clip.methods],
         "palette": palette._asdict(),
         "viewers": viewers,
-        "bookmarks": bookmarks(recording),
-        "stakes": _stakes(recording),
-        **{name: recording[name].tolist() for name in ("actions", "rewards", "scores")},
+        "rows": rows,
+        "disagreements": disagreements(recording).astype(int).tolist(),
+        **{name: recording[name].tolist() for name in ("actions", "scores")},
     }
-    write_page(path, "explorer.html", game=game_title(clip.game), clip=clip, data=data)
+    write_page(
+        path,
+        "explorer.html",
+        clip=clip,
+        data=data,
+        methods={name: find_method(name) for name in clip.methods},
+        bookmarks=bookmarks(recording),
+        short_names=[_short(name) for name in clip.action_names],
+    )
 
 
 def _viewer(recording: Recording, index: int) -> dict[str, Any]:
@@ -76,23 +86,31 @@ def _viewer(recording: Recording, index: int) -> dict[str, Any]:
         "labels": LABELS[heads]._asdict(),
         "values": _rounded(recording[column("value_stream", index)]),
         "advantages": _rounded(advantages),
-        "gaps": _rounded(action_gaps(advantages)),
+        "usualBar": float(np.quantile(np.abs(advantages), 0.99)) or 1.0,
         "best": advantages.argmax(axis=1).tolist(),
         "maps": {},
     }
 
 
-def _stakes(recording: Recording) -> list[tuple[int, float]]:
-    """The rows at which the stakes were measured, each with its stakes."""
-    if not recording.clip.stakes_every:
-        return []
-    stakes = recording["stakes"]
-    rows = np.flatnonzero(np.isfinite(stakes))
-    return list(zip(rows.tolist(), _rounded(stakes[rows]), strict=True))
+def _row(row: Row) -> dict[str, Any]:
+    known = np.nan_to_num(np.array(list(row.series.values()), np.float64))
+    return {
+        "kind": row.kind,
+        "low": float(known.min() if row.kind == "value" else min(known.min(), 0)),
+        "high": float(known.max() if row.kind == "value" else max(known.max(), 0)),
+        "lines": [{"viewer": key, "points": _rounded(line)} for key, line in row.series.items()],
+    }
+
+
+def _short(action: str) -> str:
+    """An action's name with an arrow for its direction, for a phone."""
+    direction = action.removesuffix("FIRE")
+    return f"{_ARROWS.get(direction, direction)} {action.removeprefix(direction)}".strip()
 
 
 def _rounded(numbers: np.ndarray) -> list[Any]:
-    return numbers.astype(np.float64).round(4).tolist()
+    """As JSON can hold them, with None for a number that is missing."""
+    return np.where(np.isfinite(numbers), numbers.astype(np.float64).round(4), None).tolist()  # type: ignore[call-overload]
 
 
 def _webp(pictures: np.ndarray, quality: int) -> bytes:
