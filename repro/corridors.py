@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-DISCOUNT = 0.9  # at 0.99, TD on evenly drawn actions wanders instead of settling
 ACTION_NAMES = ("up", "down", "left", "right", "no-op")
 
 _MOVES = [(0, 1), (0, -1), (-1, 0), (1, 0)]
@@ -14,14 +13,26 @@ _CELLS = [
     *((x, 5) for x in range(1, 51)),
     *((51, y) for y in range(10)),
 ]
-_REWARDS = {(0, 9): 0.25, (51, 9): 1.0}  # on arrival, which ends the episode
+GOALS = ((0, 9), (51, 9))  # arriving at either ends the episode
+STATES = [cell for cell in _CELLS if cell not in GOALS]  # the first is the start
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The paper gives only `epsilon`, the policy's chance of a random action."""
+
+    goal_rewards: tuple[float, float] = (0.25, 1.0)
+    step_reward: float = 0.0
+    discount: float = 0.9
+    epsilon: float = 0.001
 
 
 @dataclass(frozen=True)
 class Corridor:
-    """Tables [states, actions]. State 0 is the start, and the two rewarding cells are no states."""
+    """Tables [states, actions]."""
 
-    next_states: np.ndarray
+    rules: Rules
+    next_states: np.ndarray  # the start, after a step that ends the episode
     rewards: np.ndarray
     terminated: np.ndarray
     policy: np.ndarray
@@ -31,27 +42,37 @@ class Corridor:
     def values(self) -> np.ndarray:
         return (self.policy * self.q).sum(axis=1)
 
+    @property
+    def visits(self) -> np.ndarray:
+        """The share of its steps that the policy spends in each state, playing from the start."""
+        identity = np.eye(len(STATES))
+        onward = _onward(self.policy * ~self.terminated, self.next_states)
+        counts = np.linalg.solve(identity - onward.T, identity[0]).clip(min=0)
+        return counts / counts.sum()
 
-def build_corridor(actions: int, epsilon: float = 0.001) -> Corridor:
+
+def build_corridor(actions: int, rules: Rules = Rules()) -> Corridor:
     """Four moves and `actions` - 4 no-ops, under the policy that is epsilon-greedy on Q*."""
-    states = [cell for cell in _CELLS if cell not in _REWARDS]
     moves = _MOVES + [(0, 0)] * (actions - len(_MOVES))
     reached = [
         [cell if (cell := (x + dx, y + dy)) in _CELLS else (x, y) for dx, dy in moves]
-        for x, y in states
+        for x, y in STATES
     ]
-    rewards = np.array([[_REWARDS.get(cell, 0.0) for cell in row] for row in reached])
-    next_states = np.array(
-        [[states.index(c) if c in states else 0 for c in row] for row in reached]
-    )
-    terminated = rewards > 0
-    discounts = DISCOUNT * ~terminated
-    best = rewards
-    for _ in states:  # no shortest path is longer
-        best = rewards + discounts * best.max(axis=1)[next_states]
-    policy = (1 - epsilon) * np.eye(actions)[best.argmax(axis=1)] + epsilon / actions
-    identity = np.eye(len(states))
-    onward = np.einsum("sa,sat->st", policy * discounts, identity[next_states])
-    values = np.linalg.solve(identity - onward, (policy * rewards).sum(axis=1))
+    pay = dict(zip(GOALS, rules.goal_rewards, strict=True))
+    rewards = np.array([[pay.get(cell, rules.step_reward) for cell in row] for row in reached])
+    terminated = np.array([[cell in GOALS for cell in row] for row in reached])
+    next_states = np.array([[0 if c in GOALS else STATES.index(c) for c in row] for row in reached])
+    discounts = rules.discount * ~terminated
+    best = np.where(terminated, rewards, -np.inf)
+    for _ in STATES:  # no shortest path is longer
+        best = np.where(terminated, rewards, rewards + rules.discount * best.max(1)[next_states])
+    policy = (1 - rules.epsilon) * np.eye(actions)[best.argmax(axis=1)] + rules.epsilon / actions
+    onward = _onward(policy * discounts, next_states)
+    values = np.linalg.solve(np.eye(len(STATES)) - onward, (policy * rewards).sum(axis=1))
     q = rewards + discounts * values[next_states]
-    return Corridor(next_states, rewards, terminated, policy, q)
+    return Corridor(rules, next_states, rewards, terminated, policy, q)
+
+
+def _onward(weights: np.ndarray, next_states: np.ndarray) -> np.ndarray:
+    """Gather the weights of actions by the state that they lead to. [states, states]"""
+    return np.einsum("sa,sat->st", weights, np.eye(len(STATES))[next_states])

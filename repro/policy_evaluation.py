@@ -1,18 +1,36 @@
 """TD(0) on the corridor, with the paper's small networks. All seeds train at once."""
 
+import copy
+from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from repro.corridors import DISCOUNT, Corridor
+from repro.corridors import STATES, Corridor, Rules, build_corridor
 from repro.networks import AGGREGATORS
 
-BATCH_SIZE = 128
-OPTIMIZERS = {"Adam": (torch.optim.Adam, 3e-4), "SGD": (torch.optim.SGD, 0.5)}  # with their rates
-CHECK_PERIOD = 20
+CHECK_PERIOD = 20  # iterations between two measurements of the error
+_OPTIMIZERS = {"Adam": torch.optim.Adam, "SGD": torch.optim.SGD}
+_SMALL_STEP = 1e-6
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The choices that the paper leaves open.
+
+    Transitions are drawn from all `pairs` of state and action alike, from all states alike with
+    the `policy`'s action, or as often as the policy's own `episodes` from the start hold them.
+    """
+
+    rules: Rules = field(default_factory=Rules)
+    encoding: Literal["one-hot", "coordinates"] = "one-hot"
+    drawing: Literal["pairs", "policy", "episodes"] = "pairs"
+    batch_size: int = 128
+    optimizer: str = "Adam"
+    learning_rate: float = 3e-4
 
 
 class _Layers(nn.Module):
@@ -28,86 +46,148 @@ class _Layers(nn.Module):
         self.biases = nn.ParameterList(drawn(a, 1, b) for a, b in pairwise(widths))
         self._layers = list(zip(self.weights, self.biases, strict=True))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor | None) -> Tensor:
+        """None stands for all states one-hot, for which the product is the weights themselves."""
         for index, (weight, bias) in enumerate(self._layers):
-            x = torch.baddbmm(bias, x.relu() if index else x, weight)
+            x = (
+                weight + bias
+                if x is None
+                else torch.baddbmm(bias, x.relu() if index else x, weight)
+            )
+        assert x is not None
         return x
 
 
 class SmallNetworks(nn.Module):
     """`single`: three layers, 50 units wide. An aggregator: one of 50, then two streams of 25."""
 
-    def __init__(self, kind: str, corridor: Corridor, seeds: int, seed: int) -> None:
-        super().__init__()
-        generator, (states, actions) = torch.Generator().manual_seed(seed), corridor.q.shape
-        self.kind, self.seeds = kind, seeds
-        self.shared = _Layers([states, 50], seeds, generator)
-        streams = [[50, 50, actions]] if kind == "single" else [[50, 25, 1], [50, 25, actions]]
-        self.streams = nn.ModuleList(_Layers(widths, seeds, generator) for widths in streams)
+    inputs: Tensor | None
 
-    def forward(self) -> tuple[Tensor, Tensor | None]:
-        """Q [seeds, states, actions] and any V stream, for every state, given one-hot."""
-        features = (self.shared.weights[0] + self.shared.biases[0]).relu()
+    def __init__(self, kind: str, actions: int, encoding: str, seeds: int, seed: int) -> None:
+        super().__init__()
+        generator, cells = torch.Generator().manual_seed(seed), torch.tensor(STATES)
+        coordinates = (2 * cells / cells.amax(dim=0) - 1).expand(seeds, -1, -1)  # from -1 to 1
+        self.kind = kind
+        self.register_buffer("inputs", None if encoding == "one-hot" else coordinates)
+        self.shared = _Layers([len(STATES) if self.inputs is None else 2, 50], seeds, generator)
+        streams = [[50, 50, actions]] if kind == "single" else [[50, 25, 1], [50, 25, actions]]
+        self.streams = [_Layers(widths, seeds, generator) for widths in streams]
+        self._streams = nn.ModuleList(self.streams)
+
+    def forward(self) -> tuple[Tensor, Tensor]:
+        """Q [seeds, states, actions] and the V stream, which is NaN in a single-stream network."""
+        features = self.shared(self.inputs).relu()
         outputs = [stream(features) for stream in self.streams]
         if self.kind == "single":
-            return outputs[0], None
+            return outputs[0], torch.full(outputs[0].shape[:2], torch.nan)
         return AGGREGATORS[self.kind](*outputs), outputs[0].squeeze(-1)
 
+    def parts(self) -> dict[str, list[nn.Parameter]]:
+        """The weights by their part in Q. `actions` has those that tell actions apart."""
+        shared, last = list(self.shared.parameters()), self.streams[-1]
+        if self.kind == "single":
+            hidden, output = zip(last.weights, last.biases, strict=True)
+            return {"actions": [*output], "shared": [*shared, *hidden]}
+        value = list(self.streams[0].parameters())
+        return {"value": value, "actions": list(last.parameters()), "shared": shared}
 
-class Learning(NamedTuple):
-    networks: SmallNetworks
+
+class History(NamedTuple):
+    """Measurements along a run. All but the first are [checks, seeds]."""
+
     iterations: np.ndarray
-    squared_errors: np.ndarray  # [checks, seeds]: the sum over (s, a) of (Q - Q^π)²
-    value_errors: np.ndarray  # [checks, seeds]: the root mean square of V stream - V^π
+    squared_errors: np.ndarray  # the sum over (s, a) of (Q - Q^π)²
+    value_errors: np.ndarray  # the root mean square of V stream - V^π
+    mean_values: np.ndarray  # the V stream's mean over states
 
 
-def evaluate_policy(
-    corridor: Corridor, networks: SmallNetworks, iterations: int, seed: int, by: str = "Adam"
-) -> Learning:
-    """Each iteration is one step on (s, a) drawn evenly, toward the Expected SARSA target."""
-    policy, rewards, q_pi, v_pi = (
-        torch.tensor(table, dtype=torch.float32)
-        for table in (corridor.policy, corridor.rewards, corridor.q, corridor.values)
-    )
-    next_states = torch.from_numpy(corridor.next_states).flatten()
-    discounts = DISCOUNT * torch.from_numpy(~corridor.terminated).flatten()
-    kind, rate = OPTIMIZERS[by]
-    optimizer = kind(networks.parameters(), rate, fused=True)
-    generator, checks = torch.Generator().manual_seed(seed + 1), []
-    for iteration in range(1, iterations + 1):
-        q, value = networks()
-        drawn = torch.randint(q_pi.numel(), (networks.seeds, BATCH_SIZE), generator=generator)
-        with torch.no_grad():
-            expected = (policy * q).sum(dim=-1).gather(1, next_states[drawn])
-            targets = rewards.flatten()[drawn] + discounts[drawn] * expected
-            if iteration % CHECK_PERIOD == 0:
-                off = (
-                    torch.full((networks.seeds, 1), torch.nan) if value is None else value
-                ) - v_pi
-                checks.append([(q - q_pi).square().sum(dim=(1, 2)), off.square().mean(1).sqrt()])
-        optimizer.zero_grad()
-        (q.flatten(1).gather(1, drawn) - targets).square().mean(dim=1).sum().backward()
-        optimizer.step()
-    errors = np.array([[part.numpy() for part in check] for check in checks])
-    return Learning(networks, CHECK_PERIOD * np.arange(1, len(errors) + 1), *errors.swapaxes(0, 1))
+class PolicyEvaluation:
+    """Networks of one kind that learn the corridor's Q^π, toward the Expected SARSA target."""
 
-
-def update_reach(networks: SmallNetworks, action: int) -> np.ndarray:
-    """How far a small step on Q(s, `action`) moves each Q(s, ·), as a share of its own move.
-
-    To first order that is ∇Q(s, b) · ∇Q(s, action) / |∇Q(s, action)|². Returns the mean over
-    states, [seeds, actions].
-    """
-    q, weights, shares = networks()[0], list(networks.parameters()), []
-    for per_action in q.sum(dim=0):  # seeds share no weights, so their sum keeps them apart
-        gradients = torch.stack(
-            [
-                torch.cat(
-                    [g.flatten(1) for g in torch.autograd.grad(y, weights, retain_graph=True)], 1
-                )
-                for y in per_action
-            ]
+    def __init__(self, setup: Setup, kind: str, actions: int, seeds: int, seed: int) -> None:
+        self.corridor = build_corridor(actions, setup.rules)
+        self.networks = SmallNetworks(kind, actions, setup.encoding, seeds, seed)
+        self._optimizer = _OPTIMIZERS[setup.optimizer](
+            self.networks.parameters(), setup.learning_rate, fused=True
         )
-        moves = (gradients * gradients[action]).sum(dim=-1)
-        shares.append(moves / moves[action])
-    return torch.stack(shares).mean(dim=0).T.numpy()
+        self._chances = transition_chances(self.corridor, setup.drawing).ravel()
+        self._rng, self._batch = np.random.default_rng(seed), (seeds, setup.batch_size)
+        self._iteration, self._checks = 0, list[tuple[int, np.ndarray]]()
+
+    @torch.enable_grad()
+    def train(self, iterations: int) -> History:
+        """Take that many more steps, each on one batch of transitions."""
+        world = self.corridor
+        policy, rewards, discounts = (
+            torch.tensor(table, dtype=torch.float32)
+            for table in (world.policy, world.rewards, world.rules.discount * ~world.terminated)
+        )
+        next_states = torch.from_numpy(world.next_states)
+        for _ in range(iterations // CHECK_PERIOD):
+            batches = self._rng.choice(world.q.size, (CHECK_PERIOD, *self._batch), p=self._chances)
+            for drawn in torch.from_numpy(batches):
+                q = self.networks()[0]
+                targets = rewards + discounts * (policy * q.detach()).sum(dim=-1)[:, next_states]
+                self._optimizer.zero_grad()
+                (q - targets).flatten(1).gather(1, drawn).square().mean(dim=1).sum().backward()
+                self._optimizer.step()
+            self._iteration += CHECK_PERIOD
+            self._measure()
+        steps, checks = map(np.array, zip(*self._checks, strict=True))
+        return History(steps, *checks.swapaxes(0, 1))
+
+    def shift_streams(self, offsets: np.ndarray) -> None:
+        """Turn each seed's V into V + c and its A into A - c, for `offsets` c [seeds]."""
+        with torch.no_grad():
+            for stream, sign in zip(self.networks.streams, (1, -1), strict=True):
+                stream.biases[-1].add_(torch.from_numpy(sign * offsets).view(-1, 1, 1))
+        self._measure()
+
+    def _measure(self) -> None:
+        q, value = (output.detach().double().numpy() for output in self.networks())
+        with np.errstate(invalid="ignore"):  # a network that diverged gives NaN
+            value_errors = np.sqrt(((value - self.corridor.values) ** 2).mean(axis=1))
+            check = [
+                ((q - self.corridor.q) ** 2).sum(axis=(1, 2)),
+                value_errors,
+                value.mean(axis=1),
+            ]
+        self._checks.append((self._iteration, np.stack(check)))
+
+
+def transition_chances(corridor: Corridor, drawing: str) -> np.ndarray:
+    """How likely each pair of state and action is to be drawn. [states, actions]"""
+    weights = {
+        "pairs": np.ones_like(corridor.policy),
+        "policy": corridor.policy,
+        "episodes": corridor.visits[:, None] * corridor.policy,
+    }[drawing]
+    return weights / weights.sum()
+
+
+@torch.enable_grad()
+def update_moves(networks: SmallNetworks, action: int) -> dict[str, np.ndarray]:
+    """How far one small gradient step on Q(s, `action`) moves each Q(s, ·), part by part.
+
+    The moves are shares of the whole move of Q(s, `action`), and means over states:
+    [seeds, actions] for each of the networks' `parts`.
+    """
+    networks = copy.deepcopy(networks).double()
+    parts, q = networks.parts(), networks()[0]
+    moves = {name: torch.empty_like(q) for name in parts}
+    for state in range(len(STATES)):
+        networks.zero_grad()
+        networks()[0][:, state, action].sum().backward()  # seeds share no weights
+        with torch.no_grad():
+            for name, weights in parts.items():
+                _step(weights, _SMALL_STEP)
+                moves[name][:, state] = (networks()[0] - q)[:, state]
+                _step(weights, -_SMALL_STEP)
+    whole = torch.stack(list(moves.values())).sum(dim=0)[..., action, None]
+    return {name: (move / whole).mean(dim=1).numpy() for name, move in moves.items()}
+
+
+def _step(weights: list[nn.Parameter], size: float) -> None:
+    for weight in weights:
+        assert weight.grad is not None
+        weight.add_(weight.grad, alpha=size)

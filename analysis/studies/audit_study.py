@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from analysis.maps.attribution import saliency
 from analysis.maps.methods import METHODS, find_methods
@@ -17,6 +17,8 @@ from analysis.reporting.intervals import Estimate, mean_estimate
 from analysis.reporting.pages import write_page, write_table
 from analysis.reporting.plots import embedded
 from analysis.studies import audit_plots, pointing
+from analysis.studies.audit_findings import STILL_ALIKE, Audit, Findings, tested_stage
+from analysis.studies.evidence import FEWEST_STATES
 from analysis.studies.map_fidelity import (
     StreamMaps,
     insertion_curves,
@@ -27,73 +29,18 @@ from analysis.studies.map_fidelity import (
 )
 from repro.agents.agent import Agent
 from repro.agents.checkpoints import load_agent
+from repro.atari.emulator import picture
 from repro.atari.games import SIDE
 from repro.networks import DuelingNetwork
+from repro.scores import action_gaps
 from repro.system.errors import UserError, require_at_least
 from repro.system.files import check_output
 from repro.system.notebook import ShownPath
 from repro.system.progress import Progress
 
 FILLS = ("black", "noise")
-STILL_ALIKE = 0.5
 MOST_STATES = 2000
-FEWEST_THREATS = 5  # with fewer, the pointing test is left out
 _UNCHANGED = 1e-5  # of a map's peak
-
-
-@dataclass
-class Findings:
-    """About one method's maps of one stream."""
-
-    method: str
-    stream: str
-    maps: np.ndarray
-    milliseconds: float  # for both streams of one observation
-    curves: dict[str, np.ndarray] = field(default_factory=dict)  # by fill, [states, 85]
-    gains: dict[str, Estimate] = field(default_factory=dict)  # by fill
-    likeness: dict[str, float] = field(default_factory=dict)  # by the last stage scrambled
-    separate: bool | None = None  # the cross-stream test, for a dueling network
-    pointed: pointing.Pointing | None = None  # for Enduro
-
-    @property
-    def likeness_left(self) -> float:
-        """With only the first layer left, which knows edges and nothing of the game."""
-        return list(self.likeness.values())[-2:][0]
-
-    @property
-    def failures(self) -> list[str]:
-        failed = {f"insertion from {fill}": not gain.low > 0 for fill, gain in self.gains.items()}
-        failed["randomisation"] = self.likeness_left >= STILL_ALIKE
-        failed["cross-stream"] = self.separate is False
-        # Only the advantage stream is claimed to single out the threat.
-        if self.pointed and self.stream == "advantage":
-            failed["pointing"] = not self.pointed.passed
-        return [name for name, fails in failed.items() if fails]
-
-
-@dataclass(frozen=True)
-class Audit:
-    page: Path
-    findings: list[Findings]
-    threats: int  # the states of the pointing test
-    not_applicable: dict[str, str]  # by method, why it is not defined for this network
-
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return ShownPath(self.page)._repr_mimebundle_()
-
-    @property
-    def conclusion(self) -> str:
-        streams = dict.fromkeys(found.stream for found in self.findings)
-        passed = {
-            stream: [f.method for f in self.findings if f.stream == stream and not f.failures]
-            for stream in streams
-        }
-        sentences = [
-            f"Passed for the {stream} stream: {', '.join(methods) or 'none'}."
-            for stream, methods in passed.items()
-        ]
-        sentences += [f"{name} does not apply: {why}" for name, why in self.not_applicable.items()]
-        return " ".join(sentences)
 
 
 def audit(
@@ -121,7 +68,7 @@ def audit(
         raise UserError(f"{loaded.name} has no layers with weights, so there is nothing to audit.")
     check_output(out / "report.html", [".html"])
     with Progress("Auditing", progress) as bar:
-        observations, threats = _sampled(loaded, states, steps, seed)
+        observations, screens, threats = _sampled(loaded, states, steps, seed)
         bench, findings, not_applicable = _Bench(loaded, observations, threats, seed), [], {}
         for index, method in enumerate(names):
             bar.update(index / len(names), method)
@@ -139,44 +86,66 @@ def audit(
         if a.stream == b.stream
     }
     _write_tables(findings, alike, bench.control, out)
-    curves = {(f.stream, f.method): f.curves for f in findings}
+    by_stream = {f.stream: [g for g in findings if g.stream == f.stream] for f in findings}
+    shown = int(action_gaps(loaded.streams(observations).advantage.cpu().numpy()).argmax())
+    examples = {
+        method: audit_plots.example(own, screens[shown], shown)
+        for method in names
+        if (own := [found for found in findings if found.method == method])
+    }
     write_page(
         result.page,
         "audit.html",
         agent=loaded,
         audit=result,
+        by_stream=by_stream,
         states=states,
         steps=steps,
         seed=seed,
+        fewest=FEWEST_STATES,
         still_alike=STILL_ALIKE,
-        insertion_plot=embedded(
-            audit_plots.insertion(curves, bench.control), out / "insertion.png"
-        ),
-        randomisation_plot=embedded(
-            audit_plots.randomisation(
-                {(f.stream, f.method): f.likeness for f in findings}, STILL_ALIKE
-            ),
-            out / "randomisation.png",
-        ),
-        agreement_plot=embedded(audit_plots.agreement(alike), out / "agreement.png"),
+        panels=_panels(by_stream, examples, bench.control, alike, out),
     )
     return result
 
 
+def _panels(
+    by_stream: dict[str, list[Findings]],
+    examples: dict[str, Figure],
+    control: dict[str, dict[str, np.ndarray]],
+    alike: dict[tuple[str, str, str], float],
+    out: Path,
+) -> dict[str, Any]:
+    """Save the plots, and give their URLs by the page's sections."""
+    panels: dict[str, Any] = {"insertion": [], "randomisation": [], "agreement": []}
+    for stream, findings in by_stream.items():
+        for fill, random in control[stream].items():
+            figure = audit_plots.insertion(findings, fill, random)
+            panels["insertion"].append(embedded(figure, out / f"insertion-{stream}-{fill}.png"))
+        for test, figure in (
+            ("randomisation", audit_plots.randomisation(findings)),
+            ("agreement", audit_plots.agreement(findings, alike)),
+        ):
+            panels[test].append(embedded(figure, out / f"{test}-{stream}.png"))
+    urls = {name: embedded(figure, out / f"maps-{name}.png") for name, figure in examples.items()}
+    return panels | {"examples": urls}
+
+
 def _sampled(
     agent: Agent, count: int, steps: int, seed: int
-) -> tuple[np.ndarray, list[pointing.Threat]]:
-    """`count` of the first `steps` observations, drawn at random, and the threats among all."""
+) -> tuple[np.ndarray, list[np.ndarray], list[pointing.Threat]]:
+    """`count` random observations and their screens from `steps` steps, and all the threats."""
     chosen = set(np.random.default_rng(seed).choice(steps, count, replace=False).tolist())
     player = Player(agent, np.random.default_rng(seed))
-    observations, threats = [], list[pointing.Threat]()
+    observations, screens, threats = [], [], list[pointing.Threat]()
     for step, moment in enumerate(islice(player.play(), steps)):
         if step in chosen:
             observations.append(moment.position.observation)
+            screens.append(picture(agent.game, moment.position.screens))
         wanted = agent.game.name == "enduro" and len(threats) < MOST_STATES
         if wanted and step % pointing.EVERY == 0 and (threat := pointing.threat_to(player)):
             threats.append(threat)
-    return np.array(observations), threats if len(threats) >= FEWEST_THREATS else []
+    return np.array(observations), screens, threats if len(threats) >= FEWEST_STATES else []
 
 
 class _Bench:
@@ -220,11 +189,14 @@ class _Bench:
             for fill, curves in found.curves.items():
                 found.gains[fill] = gain(curves, self.control[found.stream][fill])
         layers: list[str] = []
-        for stage, names in stages(self._agent).items():
+        by_stage = stages(self._agent)
+        for stage, names in by_stage.items():
             layers += names
             changed = explain(layers)
             for found in findings:
                 found.likeness[stage] = float(likeness(found.maps, changed[found.stream]).mean())
+                if stage == tested_stage(list(by_stage)):
+                    found.scrambled_maps = changed[found.stream]
         if isinstance(self._agent.network, DuelingNetwork):
             _cross_streams(findings, explain)
         if self._threats:
@@ -276,7 +248,7 @@ def _write_tables(
             row |= dict(zip(parts, found.pointed.hits, strict=True))
             row |= {"share_on_threat": found.pointed.share, "threat_area": found.pointed.chance}
         row |= {"cross_stream": found.separate, "milliseconds": found.milliseconds}
-        rows.append(row | {"passed": not found.failures})
+        rows.append(row | {"passed": found.outcome == "passes", "outcome": found.outcome})
     write_table(out / "audit.csv", list(rows[0]), (list(row.values()) for row in rows))
     header = ["stream", "method", "other_method", "correlation"]
     write_table(out / "agreement.csv", header, ([*key, r] for key, r in alike.items()))

@@ -10,6 +10,7 @@ from analysis.recording import enduro
 from analysis.recording.edits import edited, ram_by_frame
 from analysis.recording.player import Player
 from analysis.reporting.intervals import Estimate
+from analysis.studies.evidence import above_chance
 
 # A threat lasts at most four steps, so no car is counted twice.
 EVERY = 5
@@ -30,8 +31,8 @@ class Pointing(NamedTuple):
     chance: float  # the mean part of the observation that the car covers
 
     @property
-    def passed(self) -> bool:
-        return self.hits.low > self.chance
+    def passed(self) -> bool | None:
+        return above_chance(self.hits, self.chance)
 
 
 def threat_to(player: Player) -> Threat | None:

@@ -1,14 +1,18 @@
 import csv
+from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
+import torch
+from browsers import in_a_browser, read_study
 from toys import random_agent
 
 import analysis
-from analysis.studies.advantage_study import agreement
+from analysis.studies.agreement import agreement, without_rounding_noise
 from analysis.studies.lambdas import Rollouts, lambda_errors
-from analysis.studies.rollouts import Sampler
-from repro import UserError
+from analysis.studies.rollouts import Sampler, Start
+from repro import UserError, load_agent
 from repro.atari.emulator import Emulator
 
 
@@ -19,10 +23,8 @@ def test_shared_rollouts_equal_ones_played_alone():
     for _ in range(20):
         emulator.step(1)
     start, player = emulator.save(), Sampler(agent, 0.5, rng)
-    state = rng.bit_generator.state
-    tried = player.branch(start, rollouts=3, horizon=50)
-    rng.bit_generator.state = state
-    draws = rng.random((50, 3))
+    tried = player.branch(Start(20, start, seed=7), rollouts=3, horizon=50)
+    draws = np.random.default_rng(7).random((50, 3))
     assert tried.terminated.any()
     for action, rollout in np.ndindex(4, 3):
         emulator.restore(start)
@@ -52,34 +54,76 @@ def test_bias_and_variance_by_hand():
     ended = np.zeros(rewards.shape, bool)
     ended[1] = True
     rollouts, truth = Rollouts(rewards, values, ended, ~ended & ended), np.array([[[0.5], [-0.5]]])
-    first, *_, last = lambda_errors(rollouts, np.full((1, 2), 0.5), 1.0, truth)
+    (first, *_, last), best = lambda_errors(rollouts, np.full((1, 2), 0.5), 1.0, truth)
+    assert best is None  # one state is no evidence
     assert first == (0, 1, 0, 1, 1)
     assert (last.lam, last.squared_bias, last.variance) == (1, 0, 1)
 
 
 def test_agreement_in_rank_and_in_value():
-    learned = np.array([[0.0, 1, 2], [0, 2, 4], [0, 0, 0]])
-    same, opposite = (
-        list(agreement(learned, np.repeat(x[..., None], 4, -1)).values())
-        for x in (learned**3, -learned)
-    )
-    assert same[1].value == pytest.approx(1) and 0.8 < same[0].value < 0.95
-    assert (opposite[0].value, opposite[1].value) == pytest.approx((-1, -1))
+    learned = np.tile([[0.0, 1, 2], [0, 2, 4], [0, 0, 0]], (4, 1))
+    same, opposite = agreement(learned, learned**3), agreement(learned, -learned)
+    assert same.in_rank.value == pytest.approx(1) and 0.8 < same.in_value.value < 0.95
+    assert (opposite.in_value.value, opposite.in_rank.value) == pytest.approx((-1, -1))
 
 
+def test_ties_and_rounding_noise_are_no_evidence():
+    learned, noise = np.random.default_rng(0).normal(size=(2, 60, 6))
+    measured = without_rounding_noise(1e-5 * noise, values=np.array([20.0]))
+    measured[:7] = learned[:7]
+    assert agreement(learned, measured) == (None, None)
+    measured[7] = learned[7]
+    assert agreement(learned, measured).in_rank.value == pytest.approx(1)
+
+
+def test_no_float64_is_asked_of_the_networks_device(agent, observations):
+    class OnMps(torch.Tensor):
+        def double(self):
+            raise TypeError("MPS has no float64")
+
+        def cpu(self):
+            return self.as_subclass(torch.Tensor)
+
+    sampler = Sampler(agent, 0.1, np.random.default_rng(0))
+    streams = agent.streams(observations)
+    sampler._player._network = lambda _: streams._make(x.as_subclass(OnMps) for x in streams)
+    assert sampler.view(observations).values.dtype == np.float64
+
+
+def table(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
+
+
+@in_a_browser
 @pytest.mark.parametrize("kind", ["dueling", "a2c"])
 def test_the_page_and_its_numbers(tmp_path, kind):
-    agent = random_agent(kind=kind, max_episode_frames=400)
+    agent = random_agent(kind=kind, max_episode_frames=120)
     agent.name = "<i>mine</i>"
-    page = analysis.advantage(agent, tmp_path, states=3, rollouts=2, horizon=4).read_text("utf-8")
-    assert "&lt;i&gt;mine" in page and "<i>" not in page
-    assert ("Learned against measured" in page) == (kind == "dueling")
-    with (tmp_path / "states.csv").open() as file:
-        rows = list(csv.DictReader(file))
+    finding, text = read_study(analysis.advantage(agent, tmp_path, states=3, rollouts=2, horizon=4))
+    assert "<i>mine</i>" in text and "not enough evidence on the best λ" in finding
+    assert ("not enough evidence on whether the learned" in finding) == (kind == "dueling")
+    assert "with the rest not enough evidence" in text
+    rows = table(tmp_path / "states.csv")
     assert len(rows) == 18 and any(float(row["measured"]) for row in rows)
     weighted = sum(float(row["probability"]) * float(row["measured"]) for row in rows)
     assert weighted == pytest.approx(0, abs=1e-4)
-    assert len((tmp_path / "game.csv").read_text("utf-8").splitlines()) == 101
+    assert len(table(tmp_path / "game.csv")) == 30
+
+
+def test_states_are_also_drawn_where_actions_matter_and_cores_change_nothing(tmp_path, monkeypatch):
+    agent = load_agent("pong-dueling")
+    agent.game = replace(agent.game, max_episode_frames=4 * 90)
+    monkeypatch.setattr("analysis.studies.advantage_study.embedded", lambda *_: "")
+    monkeypatch.setattr("analysis.studies.workers.WORTH_SECONDS", 0)
+    for cores in (1, 2):
+        monkeypatch.setattr("analysis.studies.workers.usable_cores", lambda cores=cores: cores)
+        analysis.advantage(agent, tmp_path / str(cores), states=3, rollouts=2, horizon=20)
+    rows = table(tmp_path / "1" / "states.csv")
+    assert rows == table(tmp_path / "2" / "states.csv") and psutil.Process().children()
+    spreads = np.ptp(np.reshape([float(row["measured"]) for row in rows], (-1, 6)), axis=1)
+    pressing = np.array([row["drawn"] == "stakes" for row in rows[::6]])
+    assert spreads[pressing].min() > 0.1 > np.median(spreads[~pressing])
 
 
 @pytest.mark.parametrize(

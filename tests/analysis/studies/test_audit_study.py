@@ -3,10 +3,15 @@ import csv
 
 import numpy as np
 import pytest
+import torch
+from browsers import in_a_browser, read_study
 from toys import random_agent, same_weights
 
 import analysis
+import repro
 from analysis.maps.methods import METHODS, Method
+from analysis.reporting.intervals import Estimate
+from analysis.studies.audit_findings import Audit, Findings
 from analysis.studies.map_fidelity import insertion_curves, likeness, scrambled, stages
 
 
@@ -43,14 +48,42 @@ def edges(network, question):
     return lambda frames: 2 * ((frames - frames.roll(1, -1)).abs().sum(1),)
 
 
+@in_a_browser
 def test_a_map_that_ignores_the_agent_fails(agent, tmp_path, monkeypatch):
     monkeypatch.setitem(METHODS, "edges", Method(f"{__name__}:edges", "Edges", 0))
-    result = analysis.audit(agent, tmp_path, methods="jacobian,edges,sarfa", states=3, steps=40)
+    result = analysis.audit(agent, tmp_path, methods="jacobian,edges", states=8, steps=40)
     for found in result.findings:
         fraud = found.method == "edges"
         assert ("cross-stream" in found.failures) == fraud
         assert found.likeness_left == pytest.approx(1) if fraud else found.likeness_left < 0.95
         assert "randomisation" in found.failures or not fraud
-    assert "edges" not in result.conclusion and result.conclusion in result.page.read_text("utf-8")
+    finding, _ = read_study(result.page)
+    assert "edges" not in result.conclusion and result.conclusion in finding
+    assert "scrambled maps by edges" in result.page.read_text("utf-8")
     with (tmp_path / "audit.csv").open() as file:
-        assert [row["stream"] for row in csv.DictReader(file)] == 2 * ["value"] + 3 * ["advantage"]
+        assert [row["stream"] for row in csv.DictReader(file)] == 2 * ["value"] + 2 * ["advantage"]
+
+
+@pytest.mark.parametrize(
+    ("states", "gain", "outcome", "conclusion"),
+    [
+        (8, (0.3, 0.1, 0.5), "passes", "blur passes every test."),
+        (8, (-0.3, -0.5, -0.1), "fails", "no method passes every test."),
+        (8, (-0.3, -0.7, 0.1), "not enough evidence", "there is not enough evidence on blur."),
+        (7, (0.3, 0.1, 0.5), "not enough evidence", "there is not enough evidence on blur."),
+    ],
+)
+def test_too_little_evidence_is_no_failure(tmp_path, states, gain, outcome, conclusion):
+    found = Findings("blur", "value", np.zeros((states, 84, 84)), 1.0)
+    found.gains, found.likeness = {"black": Estimate(*gain)}, {"output": 0.1, "first": 0.9}
+    assert found.outcome == outcome
+    assert Audit(tmp_path, [found], 0, {}).conclusion.endswith(conclusion)
+
+
+def test_a_method_that_does_not_apply_is_named_and_few_states_give_no_number(tmp_path):
+    layers = torch.nn.Flatten(), torch.nn.Tanh(), torch.nn.Linear(4 * 84 * 84, 6)
+    agent = repro.agent_from_module(torch.nn.Sequential(*layers), "pong")
+    result = analysis.audit(agent, tmp_path, methods="guided-backprop,sarfa", states=2, steps=9)
+    assert [(found.method, found.stream) for found in result.findings] == [("sarfa", "advantage")]
+    assert "Guided backprop does not apply to this network" in result.conclusion
+    assert result.page.read_text("utf-8").count("<i>not enough evidence</i>") == 4
