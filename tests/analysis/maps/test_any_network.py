@@ -33,7 +33,7 @@ ARCHITECTURES = {
 def unusual(request):
     if request.param == "residual":
         return repro.agent_from_module(seeded(Residual), "pong")
-    load_plugins(sorted(EXAMPLES.glob("*.py")))
+    load_plugins([EXAMPLES / "impala.py", EXAMPLES / "softmax_aggregator.py"])
     network = build_any_network(Architecture(6, stream_width=16, **ARCHITECTURES[request.param]))
     initialise(network, "he-full", torch.Generator().manual_seed(0))
     getattr(network, "support", torch.empty(5)).copy_(torch.arange(5))
