@@ -70,8 +70,13 @@ def search(agent: Agent, seed: int, start: int, steps: int, progress: bool) -> C
     calm, pressing = _measured(agent, seed, start, steps, progress, by_cars=False)
     rule = f"The moments have the lowest and the highest stakes of every {EVERY}th step. {_MEASURE}"
     if not any(pressing.values()):
-        rule = f"No action changed the outcome at any step that was tried. {_MEASURE}"
-        return Choices(*pick(calm, pressing, "No stakes", "No stakes"), rule)
+        tried = list(calm)
+        thirds = [Choice(tried[len(tried) * part // 3], "No stakes", 0.0) for part in (1, 2)]
+        rule = (
+            "No action changed the outcome at any step that was tried, so the moments lie a third "
+            f"and two thirds of the way through. {_MEASURE}"
+        )
+        return Choices(thirds[0], thirds[1], rule)
     return Choices(*pick(calm, pressing, "Low stakes", "High stakes"), rule)
 
 
@@ -80,7 +85,7 @@ def pick(
 ) -> tuple[Choice, Choice]:
     """From the stakes by step. Of equally calm steps, the one nearest a second before is taken."""
     high = max(pressing, key=lambda step: (pressing[step], -step))
-    low = min(calm, key=lambda step: (calm[step], abs(step - (high - HORIZON_STEPS))))
+    low = min(calm, key=lambda step: (step == high, calm[step], abs(step - (high - HORIZON_STEPS))))
     return Choice(low, calm_title, calm[low]), Choice(high, pressing_title, pressing[high])
 
 

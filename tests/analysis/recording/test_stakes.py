@@ -49,10 +49,13 @@ def test_the_calm_moment_is_the_lowest_that_lies_nearest_a_second_before():
     levels = {0: 0.0, 20: 0.0, 24: 0.5, 36: 0.0, 40: 2.0, 80: 2.0}
     calm, pressing = pick(levels, levels, "calm", "pressing")
     assert (calm, pressing) == ((20, "calm", 0), (40, "pressing", 2))
+    level = {0: 1.0, 4: 1.0}
+    assert [choice.step for choice in pick(level, level, "", "")] == [4, 0]
 
 
 def test_a_play_without_stakes_says_so(agent):
-    assert "No action changed" in search(agent, 0, 0, 5, False).rule
+    calm, pressing, rule = search(agent, 0, 0, 9, False)
+    assert (calm.step, pressing.step) == (4, 8) and "No action changed" in rule
 
 
 def test_enduro_moments_show_far_cars_and_a_collision_course():
