@@ -89,14 +89,17 @@ def _group(runs: Sequence[Run], given: Mapping[Run, str], left_out: list[str]) -
                 repeats.append(Arm(label, first.recipe, len(repeats)))
             repeats[repeat].games.setdefault(run.game, []).append(run)
         arms += repeats
-    _tell_apart(arms)
-    return arms
+    return _tell_apart(arms)
 
 
 def _own_name(run: Run) -> str:
     """The agent, with any plug-ins: those make it another algorithm even where it stands alone."""
     plugins = {} if run.library else plugins_in(run.recipe)
-    return ", ".join([run.recipe["agent"], *(f"{role} {name}" for role, name in plugins.items())])
+    return _qualified(run.recipe["agent"], [f"{role} {name}" for role, name in plugins.items()])
+
+
+def _qualified(label: str, remarks: Sequence[str]) -> str:
+    return f"{label} ({', '.join(remarks)})" if remarks else label
 
 
 def _number_repeats(family: Sequence[Run], left_out: list[str]) -> dict[Run, int]:
@@ -118,8 +121,8 @@ def _is_copy(run: Run, other: Run) -> bool:
     return run.card == other.card and all(np.array_equal(*two, equal_nan=True) for two in tables)
 
 
-def _tell_apart(arms: Sequence[Arm]) -> None:
-    """Add to each shared label as little as makes it one arm's alone."""
+def _tell_apart(arms: Sequence[Arm]) -> list[Arm]:
+    """Add to each shared label as little as makes it one arm's alone, and sort those arms by it."""
     by_label: dict[str, list[Arm]] = {}
     for arm in arms:
         by_label.setdefault(arm.label, []).append(arm)
@@ -127,18 +130,21 @@ def _tell_apart(arms: Sequence[Arm]) -> None:
         telling, more = _telling_settings([arm.recipe for arm in namesakes])
         games = [game for arm in namesakes if not arm.repeat for game in arm.games]
         by_game = more and len(set(games)) == len(games) == sum(not a.repeat for a in namesakes)
+        for name in reversed([] if by_game else telling):
+            if all(type(arm.recipe.get(name)) in (int, float) for arm in namesakes):
+                namesakes.sort(key=lambda arm: arm.recipe[name])
         for arm in namesakes:
-            if by_game:
-                arm.label += f" ({game_title(arm.runs[0].game)})"
-            else:
-                told = [f"{n} {in_words(arm.recipe[n])}" for n in telling if n in arm.recipe]
-                arm.label = ", ".join([arm.label, *told, *["…"] * more])
+            told = [f"{n} {in_words(arm.recipe[n])}" for n in telling if n in arm.recipe]
+            told = [game_title(arm.runs[0].game)] if by_game else told + ["…"] * more
             if arm.repeat:
-                arm.label += f" ({arm.runs[0].name if len(arm.runs) == 1 else 'again'})"
+                told.append(arm.runs[0].name if len(arm.runs) == 1 else "again")
+            arm.label = _qualified(arm.label, told)
+    arms = [arm for namesakes in by_label.values() for arm in namesakes]
     seen: Counter[str] = Counter()
     for arm in arms:
         seen[arm.label] += 1
         arm.label += f" #{seen[arm.label]}" * (seen[arm.label] > 1)
+    return arms
 
 
 def _telling_settings(recipes: Sequence[Recipe]) -> tuple[list[str], bool]:

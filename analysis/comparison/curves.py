@@ -19,8 +19,8 @@ from repro.system.counts import format_count
 
 _PALE = "#8b929e"
 _MARKS = {
-    "duel": ("The paper's dueling DQN, 200M frames", (0, (8, 2, 1, 2))),
-    "dqn": ("The paper's regular DQN, 200M frames", (0, (5, 4))),
+    "duel": ("Paper's dueling DQN after 200M", (0, (8, 2, 1, 2))),
+    "dqn": ("Paper's regular DQN after 200M", (0, (5, 4))),
     "human": ("Human", (0, (1, 2.5))),
 }
 _MARKERS_ON_A_LINE = 12
@@ -136,12 +136,18 @@ def _finish(figure: Figure, axes: Axes, rows: Sequence[Row], marks: bool) -> Fig
     axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:,.8g}".replace("-", "−")))
     if marks and (paper := paper_scores().get(rows[0].game)):
         low, high = axes.get_ylim()
-        room = 2 * (high - low)  # a mark any further off would flatten the curves
+        # A mark any further off would flatten the curves.
+        room = (high - low) * (2 if evaluated_once(rows) else 1)
         pattern = score_pattern(paper[column] for column in _MARKS)
         for column, (name, dashes) in _MARKS.items():
             label = f"{name}: {paper[column]:{pattern}}".replace("-", "−")
             if low - room <= paper[column] <= high + room:
                 axes.axhline(paper[column], color=GREY, linestyle=dashes, linewidth=1, label=label)
             else:
-                axes.plot([], [], linestyle="", label=f"{label} (not drawn)")
+                axes.plot(
+                    [],
+                    [],
+                    linestyle="",
+                    label=f"{label} ({'above' if paper[column] > high else 'below'})",
+                )
     return legend_below(figure)

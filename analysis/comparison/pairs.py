@@ -24,7 +24,6 @@ class Pair:
     baseline: Arm
     meetings: dict[str, Meeting]  # by game
     corrected_p: float = np.nan
-    enough_seeds: bool = False  # for a verdict, were the lead as large as can be
 
     @cached_property
     def tested(self) -> dict[str, Meeting]:
@@ -74,10 +73,24 @@ class Pair:
         return sum(bool(ours.mean() < theirs.mean()) for ours, theirs in self.contests)
 
     @property
+    def ranked(self) -> tuple[Arm, Arm]:
+        """The arm whose runs tend to score higher, and the other."""
+        both = self.agent, self.baseline
+        return both if self.probability.value > 0.5 else (both[1], both[0])
+
+    @property
+    def apart(self) -> bool:
+        """Whether every seed of one arm scored above every seed of the other."""
+        return self.probability.value in (0, 1)
+
+    @property
+    def too_few_seeds(self) -> bool:
+        """Whether not even the largest lead would have got a verdict."""
+        return self.least_p > LEVEL or (self.apart and not self.winner)
+
+    @property
     def winner(self) -> Arm | None:
-        if not self.corrected_p <= LEVEL:
-            return None
-        return self.agent if self.probability.value > 0.5 else self.baseline
+        return self.ranked[0] if self.corrected_p <= LEVEL else None
 
     def lead(self, game: str) -> tuple[float, float]:
         """The agent's mean score less the baseline's, and its standard error over seeds."""
@@ -114,9 +127,8 @@ def judge_pairs(
                 f"{_titles(lacking)}, in pairs with {arm.label}: That agent has no score there."
             )
     p_values = statistics.corrected([p.p_value for p in pairs], [p.least_p for p in pairs])
-    tests = sum(pair.least_p <= LEVEL for pair in pairs)
     for pair, p_value in zip(pairs, p_values, strict=True):
-        pair.corrected_p, pair.enough_seeds = p_value, pair.least_p * max(tests, 1) <= LEVEL
+        pair.corrected_p = p_value
     return pairs
 
 

@@ -122,7 +122,7 @@ def _describe(arm: Arm, games: Mapping[str, Sequence[Row]]) -> dict[str, Any]:
 
 
 def _differences(arms: Sequence[Arm]) -> Iterator[tuple[str, str, dict[str, str]]]:
-    """Each setting that differs, its meaning, and who has each value.
+    """Each setting that differs, its meaning, and who has each value unless the names say so.
 
     Libraries give one name to different things, so settings are compared within a library.
     """
@@ -136,7 +136,8 @@ def _differences(arms: Sequence[Arm]) -> Iterator[tuple[str, str, dict[str, str]
                 holders.setdefault(shown, []).append(arm.label)
             if name not in ("agent", "origin"):
                 meaning = f"A setting of {library}." if library else recipes.meaning(name)
-                yield name, meaning, {v: listed(who, most=20) for v, who in holders.items()}
+                named = all(f"{name} " in label for who in holders.values() for label in who)
+                yield name, meaning, {v: "" if named else listed(w, 20) for v, w in holders.items()}
 
 
 def _span(ordered: Sequence[str]) -> str:

@@ -88,17 +88,16 @@ def least_p(sizes: Sequence[tuple[int, int]]) -> float:
 
 
 def corrected(p_values: Sequence[float], least: Sequence[float]) -> list[float]:
-    """Holm's correction, among the tests that could pass at all (as in Tarone, 1990).
+    """Benjamini and Hochberg's correction, among the tests that could pass at all.
 
     An arm with too few seeds for a verdict thus costs the other pairs nothing.
     """
-    tests = sorted((p, i) for i, p in enumerate(p_values) if least[i] <= LEVEL)
-    result, highest = list(p_values), 0.0
-    for rank, (p, index) in enumerate(tests):
-        result[index] = highest = max(highest, min(1.0, p * (len(tests) - rank)))
-    return result
+    result, tests = np.array(p_values, float), np.array(least) <= LEVEL
+    if tests.any():
+        result[tests] = stats.false_discovery_control(result[tests])
+    return result.tolist()
 
 
 def seeds_needed(games: int, pairs: int) -> int:
-    """The fewest seeds of each arm with which a pair can get a verdict."""
+    """The fewest seeds of each arm with which a pair can get a verdict, whatever the others get."""
     return next(n for n in count(1) if least_p([(n, n)] * games) * max(1, pairs) <= LEVEL)

@@ -13,8 +13,10 @@ from analysis.comparison.runs import Run
 from analysis.comparison.statistics import LEVEL, seeds_needed
 from analysis.reporting.words import counted, listed
 from repro.atari.games import game_title
+from repro.config.settings import FIELDS
 
 _FEW_EPISODES = 4
+_MOST_NAMED = 4  # arms in one sentence
 
 
 class Finding(NamedTuple):
@@ -45,62 +47,74 @@ def findings(pairs: Sequence[Pair]) -> list[Finding]:
     if untested := [group for group in groups.values() if not group[0].tested]:
         needed = max(seeds_needed(len(g[0].shown), max(tests, len(g))) for g in untested)
         why = "A single seed cannot tell agents apart, since two runs of one agent also differ."
-        told.append(Finding("", f"{why} A verdict takes at least {max(2, needed)} seeds of each."))
+        told.append(Finding("", f"{why} {max(2, needed)} seeds of each would allow a verdict."))
     return told
 
 
 def _finding(pairs: Sequence[Pair], tests: int) -> Finding:
     first = pairs[0]
-    arms = list(dict.fromkeys(arm for pair in pairs for arm in (pair.agent, pair.baseline)))
     setting = f"{where(first.shown)} after {first.budget}"
     if any(meeting.basis == "training" for meeting in first.shown.values()):
         setting += ", by training scores"
-    if len(pairs) == len(arms) * (len(arms) - 1) // 2:
-        between = listed([arm.label for arm in arms], most=8)
-    else:
-        between = listed([f"{p.agent.label} and {p.baseline.label}" for p in pairs], last="or")
-    detail = [_scores(pairs) if len(first.shown) == 1 else _games_won(pairs)]
-    needed = seeds_needed(len(first.shown), max(tests, len(pairs)))
+    one_game = len(first.shown) == 1
+    detail = [_scores(pairs) if one_game else _games_won(pairs)]
     if not first.tested:
-        return Finding(f"No verdict on {setting}, between {between}.", " ".join(detail))
+        return Finding(f"No verdict on {setting}, between {_between(pairs)}.", detail[0])
 
-    beaten: dict[Arm, list[str]] = {}
-    for pair in pairs:
-        if pair.winner:
-            loser = pair.baseline if pair.winner is pair.agent else pair.agent
-            beaten.setdefault(pair.winner, []).append(loser.label)
-    parts = [f"{arm.label} beats {listed(losers, most=8)}" for arm, losers in beaten.items()]
     detail += [
         f"The test goes by the seeds' ranks. They favour {pair.winner.label}; the mean does not."
         for pair in pairs
-        if pair.winner and len(pair.shown) == 1 and (pair.winner is pair.agent) != bool(pair.wins)
+        if pair.winner and one_game and (pair.winner is pair.agent) != bool(pair.wins)
     ]
-    unclear = [pair for pair in pairs if not pair.winner]
-    if not parts:
-        parts = [f"there is no clear difference between {between}"]
-    elif len(unclear) == 1:
-        parts.append(
-            f"{unclear[0].agent.label} and {unclear[0].baseline.label} do not clearly differ"
-        )
-    elif unclear:
-        parts.append("the other pairs do not clearly differ")
-    if few := [pair for pair in unclear if not pair.enough_seeds]:
-        detail += [
-            f"Every seed of {a.label} scored above every seed of {b.label}."
-            for pair in few[:3]
-            for a, b, share in ((pair.agent, pair.baseline, 1), (pair.baseline, pair.agent, 0))
-            if pair.probability.value == share
-        ]
+    if few := [pair for pair in pairs if pair.too_few_seeds]:
+        needed = seeds_needed(len(first.shown), max(tests, len(pairs)))
+        some = "" if len(few) == len(pairs) else " in some pairs"
         detail.append(
-            "With so few seeds, no lead of any size can be told from luck: a verdict takes at "
-            f"least {needed} seeds of each."
+            f"With so few seeds{some}, no lead of any size can be told from luck: {needed} seeds "
+            "of each would allow a verdict."
         )
-    elif unclear and not beaten:
+    elif not any(pair.winner for pair in pairs):
         detail.append("That does not show them to be equal: more seeds could find a difference.")
     return Finding(
-        f"{'On' if len(first.shown) == 1 else 'Across'} {setting}, {'; '.join(parts)}.",
-        " ".join(detail),
+        f"{'On' if one_game else 'Across'} {setting}, {_outcome(pairs)}.", " ".join(detail)
     )
+
+
+def _outcome(pairs: Sequence[Pair]) -> str:
+    clear = [pair for pair in pairs if pair.winner]
+    behind: dict[Arm, list[str]] = {}
+    for pair in clear or [pair for pair in pairs if pair.apart]:
+        behind.setdefault(pair.ranked[0], []).append(pair.ranked[1].label)
+    if not behind:
+        return f"there is no clear difference between {_between(pairs)}"
+    leader = max(behind, key=lambda arm: len(behind[arm]))
+    if not clear:
+        return (
+            f"every seed of {leader.label} scores above every seed of "
+            f"{listed(behind[leader], _MOST_NAMED)}, but the seeds are too few for a verdict"
+        )
+    if len(_arms(pairs)) > _MOST_NAMED:
+        return (
+            f"{leader.label} beats {listed(behind[leader], _MOST_NAMED)}; in all, "
+            f"{len(clear)} of the {len(pairs)} pairs clearly differ"
+        )
+    parts = [f"{arm.label} beats {listed(losers)}" for arm, losers in behind.items()]
+    if unclear := [pair for pair in pairs if not pair.winner]:
+        parts.append(
+            f"{_between(unclear) if len(unclear) == 1 else 'the other pairs'} do not clearly differ"
+        )
+    return "; ".join(parts)
+
+
+def _arms(pairs: Sequence[Pair]) -> list[Arm]:
+    return list(dict.fromkeys(arm for pair in pairs for arm in (pair.agent, pair.baseline)))
+
+
+def _between(pairs: Sequence[Pair]) -> str:
+    arms = _arms(pairs)
+    if len(pairs) < len(arms) * (len(arms) - 1) // 2:
+        return listed([f"{p.agent.label} and {p.baseline.label}" for p in pairs], last="or")
+    return listed(arm.label for arm in arms) if len(arms) <= _MOST_NAMED else f"{len(arms)} agents"
 
 
 def _scores(pairs: Sequence[Pair]) -> str:
@@ -113,7 +127,7 @@ def _scores(pairs: Sequence[Pair]) -> str:
     pattern = score_pattern(means.values())
     ranked = sorted(means, key=lambda label: -means[label])
     told = [f"{format(means[label], pattern).replace('-', '−')} for {label}" for label in ranked]
-    return f"The mean scores are {listed(told, most=8)}."
+    return f"The mean scores are {listed(told, most=_MOST_NAMED)}."
 
 
 def _games_won(pairs: Sequence[Pair]) -> str:
@@ -170,6 +184,13 @@ def cautions(
             told.append(
                 f"The protocol of {arm.label} is unknown: its log does not record sticky actions, "
                 f"no-op starts, the frame cap or how it explored in evaluation. {' '.join(remarks)}"
+            )
+        elif rules := [
+            n for n in PROTOCOL if n in arm.recipe and arm.recipe[n] != FIELDS[n].default
+        ]:
+            told.append(
+                f"{arm.label} plays by other rules than the paper's ({listed(rules)}), so the "
+                "human's and the published scores are only a rough guide to its own."
             )
         if arm.repeat:
             told.append(

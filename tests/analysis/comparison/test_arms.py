@@ -23,11 +23,11 @@ def test_an_arm_is_one_recipe_in_every_game(make_seeds, compare):
     make_seeds("dqn", [5], discount=0.9)
     report = compare()
     assert set(report.table("summary", "game", "agent", "seeds")) == {
-        ("pong", "dueling, preset fast", "2"),
-        ("seaquest", "dueling, preset paper", "2"),
-        ("pong", "dqn, discount 0.99", "2"),
-        ("seaquest", "dqn, discount 0.99", "2"),
-        ("seaquest", "dqn, discount 0.9", "1"),
+        ("pong", "dueling (preset fast)", "2"),
+        ("seaquest", "dueling (preset paper)", "2"),
+        ("pong", "dqn (discount 0.99)", "2"),
+        ("seaquest", "dqn (discount 0.99)", "2"),
+        ("seaquest", "dqn (discount 0.9)", "1"),
     }
     assert {games for (games,) in report.table("pairs", "games")} == {"1"}
     assert "2 games" not in report.finding and "Pong and Seaquest" not in report.finding
@@ -39,7 +39,7 @@ def test_a_plug_ins_run_has_its_own_label_without_the_plug_in(make_run, compare)
     save_file({"encoder.a.weight": np.ones((40, 100), "f4")}, folder / "latest.safetensors")
     assert compare().table("summary", "agent", "weights") == [
         ("dueling", "3293863"),
-        ("dueling, encoder not-loaded", "4000"),
+        ("dueling (encoder not-loaded)", "4000"),
     ]
 
 
@@ -60,6 +60,7 @@ def test_other_rules_are_named(make_seeds, compare):
     make_seeds("dqn", [1], sticky_actions=0.25)
     text = compare().text
     assert "play by different rules (sticky_actions)" in text and "0.25 for dqn" in text
+    assert text.count("plays by other rules than the paper's") == 1
 
 
 def test_labels_by_name_and_by_path(make_run, compare):
@@ -75,7 +76,7 @@ def test_one_label_does_not_pool_two_recipes(make_run, compare, tmp_path):
     make_run("a", [(9, 1)])
     make_run("b", [(9, 2)], agent="dqn", seed=1)
     agents = compare(labels={tmp_path / "runs": "Mine"}).table("summary", "agent")
-    assert agents == [("Mine, agent dueling",), ("Mine, agent dqn",)]
+    assert agents == [("Mine (agent dueling)",), ("Mine (agent dqn)",)]
 
 
 def test_imported_seeds_are_one_agent(compare, monkeypatch):

@@ -25,8 +25,8 @@ DEMO = ("enduro-dueling", "enduro-ddqn", "enduro-dqn", "pong-dueling", "pong-dqn
             [400, 350, 800, 700],
             "no clear difference between dueling and dqn.",
         ),
-        ([900, 950, 1000], [300, 350, 400], "a verdict takes at least 4 seeds of each."),
-        ([20, 20], [0, 0], "Every seed of dueling scored above every seed of dqn. With so few"),
+        ([900, 950, 1000], [300, 350, 400], "4 seeds of each would allow a verdict."),
+        ([20, 20], [0, 0], "above every seed of dqn, but the seeds are too few for a verdict"),
         ([9000], [300, 350, 400], "No verdict on Seaquest after 1M frames"),
     ],
 )
@@ -34,6 +34,15 @@ def test_the_finding(make_seeds, compare, ours, theirs, finding):
     make_seeds("dueling", ours)
     make_seeds("dqn", theirs)
     assert finding in compare().finding
+
+
+def test_an_ablation_is_summed_up_in_the_order_of_its_values(make_seeds, compare):
+    for width, score in ((1024, 500), (128, 100), (256, 200), (64, 0), (512, 900)):
+        make_seeds("dqn", range(score, score + 4), stream_width=width)
+    report = compare()
+    assert "dqn (stream_width 512) beats" in report.finding
+    assert "10 of the 10 pairs clearly differ" in report.finding
+    assert report.table("settings", "stream_width") == [(f"{2**n}",) for n in range(6, 11)]
 
 
 def test_the_seaquest_results_follow_from_the_stored_curves(compare):
@@ -56,7 +65,7 @@ def test_the_demos_tables_and_plots_agree(compare):
         styles.add((agent.split()[0], line.get_color(), line.get_marker()))
     assert len(styles) == len({colour for _, colour, _ in styles}) == 3
     assert "Probability of improvement" not in report.text
-    assert "The paper's regular DQN, 200M frames: 729" in report.lines("evaluation-enduro")
+    assert "Paper's regular DQN after 200M: 729" in report.lines("evaluation-enduro")
     assert "Dopamine Rainbow" in report.text
 
 

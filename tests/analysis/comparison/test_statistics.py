@@ -11,7 +11,15 @@ from analysis.comparison.statistics import LEVEL, corrected, least_p, permutatio
 from analysis.reporting.intervals import stratified_interval
 
 # The number of games, and the seeds of each arm.
-DESIGNS = [(1, (2, 2)), (1, (4, 4)), (1, (3, 10)), (1, (5, 5, 5)), (3, (3, 3)), (9, (1, 1))]
+DESIGNS = [
+    (1, (2, 2)),
+    (1, (4, 4)),
+    (1, (3, 10)),
+    (1, (5, 5, 5)),
+    (1, (4,) * 4),
+    (3, (3, 3)),
+    (9, (1, 1)),
+]
 SPREADS = {
     "normal": lambda rng, size: rng.normal(size=size),
     "skewed": lambda rng, size: rng.lognormal(sigma=2, size=size),
@@ -70,9 +78,9 @@ def test_ties_and_many_seeds():
     assert 0 < permutation_p([(np.arange(20.0) + 50, np.arange(20.0))]) < 0.001
 
 
-def test_holms_correction_spares_what_could_never_pass():
+def test_the_correction_spares_what_could_never_pass():
     found = corrected([0.01, 0.04, 0.03, 0.4], [0.008, 0.008, 0.008, 0.33])
-    assert found == pytest.approx([0.03, 0.06, 0.06, 0.4])
+    assert found == pytest.approx([0.03, 0.04, 0.04, 0.4])
     assert [statistics.seeds_needed(*case) for case in [(1, 1), (1, 3), (2, 3)]] == [4, 5, 3]
 
 
