@@ -193,7 +193,7 @@ def _latex(games: Mapping[str, Sequence[Row]]) -> str:
             cells[row.arm] = cell if alike else below
         lines.append([game_title(game), *cells.values()])
     head, *body = (" & ".join(line) + r" \\" for line in lines)
-    note = r"Mean score $\pm$ standard error over seeds" + (f"; {basis(rows[0])}" if alike else "")
+    note = r"Mean $\pm$ standard error over seeds" + (f"; {basis(rows[0])}" if alike else "")
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs}.",

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 _MOST_PAIRS_DRAWN = 6
 _MOST_GAMES_OPEN = 4  # with more, each game's section is folded away
-_MOST_GAMES_BY_TIME = 10  # with more, the curves against time are only in curves.csv
+_MOST_GAMES_IN_FULL = 10  # with more, drawing is cut short: see `_game_section`
 
 
 @takes_plugin
@@ -71,7 +71,7 @@ def compare(
     sections = []
     with Progress("Drawing the report", progress) as bar:
         for rows in games.values():
-            sections.append(_game_section(rows, out, by_time=len(games) <= _MOST_GAMES_BY_TIME))
+            sections.append(_game_section(rows, out, brief=len(games) > _MOST_GAMES_IN_FULL))
             bar.update(len(sections) / len(games), f"{len(sections)} of {len(games)} games")
     drawn = [pair for pair in pairs if len(pair.gains) > 1]
     return write_page(
@@ -101,8 +101,8 @@ def compare(
     )
 
 
-def _saved(figure: Figure | None, out: Path, name: str) -> str | None:
-    return embedded(figure, out / f"{name}.png") if figure else None
+def _saved(figure: Figure | None, out: Path, name: str, outlines: bool = False) -> str | None:
+    return embedded(figure, out / f"{name}.png", outlines) if figure else None
 
 
 def _describe(arm: Arm, games: Mapping[str, Sequence[Row]]) -> dict[str, Any]:
@@ -144,7 +144,8 @@ def _span(ordered: Sequence[str]) -> str:
     return " to ".join(dict.fromkeys([*ordered[:1], *ordered[-1:]]))
 
 
-def _game_section(rows: Sequence[Row], out: Path, by_time: bool) -> dict[str, Any]:
+def _game_section(rows: Sequence[Row], out: Path, brief: bool) -> dict[str, Any]:
+    """A `brief` one has no plot against time, and its PDFs hold no font."""
     game = rows[0].game
     trained = max((row.training_curve.frames[-1] for row in rows if row.training_curve), default=0)
     return {
@@ -153,9 +154,9 @@ def _game_section(rows: Sequence[Row], out: Path, by_time: bool) -> dict[str, An
         "rows": rows,
         "pattern": verdict.score_pattern(row.score for row in rows),
         "evaluated_once": curves.evaluated_once(rows),
-        "evaluation_plot": _saved(curves.evaluation_plot(rows), out, f"evaluation-{game}"),
-        "training_plot": _saved(curves.training_plot(rows), out, f"curves-{game}"),
-        "minutes_plot": by_time and _saved(curves.minutes_plot(rows), out, f"minutes-{game}"),
+        "evaluation_plot": _saved(curves.evaluation_plot(rows), out, f"evaluation-{game}", brief),
+        "training_plot": _saved(curves.training_plot(rows), out, f"curves-{game}", brief),
+        "minutes_plot": not brief and _saved(curves.minutes_plot(rows), out, f"minutes-{game}"),
         "dopamine": any(curve.in_training for curve in published_curves(game, trained)),
         "published": published_scores(game, max(row.meeting.frames for row in rows)),
     }

@@ -80,6 +80,13 @@ class Row:
     def measured(self, name: str) -> float | None:
         return _mean_of_all(self.card(run).get(name) for run in self.runs)
 
+    def error_of(self, name: str, less: str | None = None) -> float:
+        """The standard error over seeds of what was measured, or of the difference of two."""
+        if self.measured(name) is None:
+            return np.nan
+        cards = map(self.card, self.runs)
+        return float(standard_error(np.array([c[name] - (c[less] if less else 0) for c in cards])))
+
     @property
     def cut_off(self) -> int:
         """The number of its episodes that hit the frame cap."""

@@ -11,6 +11,8 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patheffects import Normal
+from matplotlib.text import Text
 
 from analysis.reporting.pages import data_url
 from repro.system.files import atomic_path
@@ -91,9 +93,14 @@ def save_figure(figure: Figure, path: Path, dpi: int = 150) -> None:
         figure.savefig(scratch, dpi=dpi)
 
 
-def embedded(figure: Figure, path: Path) -> str:
-    """Save a plot as a PNG file with a PDF beside it, and give a URL that a page can hold."""
+def embedded(figure: Figure, path: Path, outlines: bool = False) -> str:
+    """Save a plot as a PNG file with a PDF beside it, and give a URL that a page can hold.
+
+    Embedding a font takes most of a PDF's time. With `outlines`, its text is drawn as shapes.
+    """
     save_figure(figure, path, dpi=200)
     figure.set_layout_engine(None)  # the layout is found, and finding it again takes as long
+    for text in figure.findobj(Text) if outlines else []:
+        text.set_path_effects([Normal()])
     save_figure(figure, path.with_suffix(".pdf"))
     return data_url(path.read_bytes(), "image/png")

@@ -73,7 +73,7 @@ def compare(tmp_path, monkeypatch):
     def run(*sources, **options):
         figures = {}
 
-        def keep(figure, path):
+        def keep(figure, path, outlines):
             figures[path.stem] = figure
             return "data:,"
 

@@ -2,9 +2,11 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 import analysis
 import dueling
@@ -146,3 +148,16 @@ def test_published_curves_end_at_the_budget():
     curves = {curve.name: curve for curve in published_curves("enduro", 5_000_064)}
     assert curves["Dopamine Rainbow"].scores[-1] == 590.02
     assert sum(curve.in_training for curve in published_curves("alien", 10**6)) == 5
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="no chromium on PATH")
+def test_no_column_is_out_of_sight_on_a_phone_or_on_a4(compare):
+    page_file = compare(ROOT / "results/seaquest", *DEMO, best=True).folder / "report.html"
+    too_wide = "all => all.some(box => box.scrollWidth > box.clientWidth + 1)"
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(page_file.as_uri())
+        for media, width in (("screen", 390), ("screen", 1280), ("print", 680)):  # 180 mm
+            page.emulate_media(media=media)
+            page.set_viewport_size({"width": width, "height": 800})
+            assert not page.eval_on_selector_all("html, .table", too_wide), (media, width)

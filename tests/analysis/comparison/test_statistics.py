@@ -60,6 +60,12 @@ def test_of_all_ways_to_deal_out_one_set_of_scores_at_most_five_percent_get_a_ve
     assert 0 < share <= LEVEL
 
 
+def test_three_seeds_against_ten_have_an_exact_rate_below_five_percent():
+    ranks = np.arange(13.0)
+    deals = [np.isin(ranks, ours) for ours in combinations(ranks, 3)]
+    assert sum(permutation_p([(ranks[d], ranks[~d])]) <= LEVEL for d in deals) == 14  # of 286
+
+
 def test_a_real_lead_is_found():
     assert share_with_a_verdict("normal", 1, (5, 5), trials=100, lead=3) > 0.9
 
