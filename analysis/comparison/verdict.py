@@ -47,7 +47,7 @@ def findings(pairs: Sequence[Pair]) -> list[Finding]:
     if untested := [group for group in groups.values() if not group[0].tested]:
         needed = max(seeds_needed(len(g[0].shown), max(tests, len(g))) for g in untested)
         why = "A single seed cannot tell agents apart, since two runs of one agent also differ."
-        told.append(Finding("", f"{why} {max(2, needed)} seeds of each would allow a verdict."))
+        told.append(Finding("", f"{why} With {max(2, needed)} seeds of each, a test is possible."))
     return told
 
 

@@ -75,7 +75,7 @@ def compare(tmp_path, monkeypatch):
 
         def keep(figure, path, outlines):
             figures[path.stem] = figure
-            return "data:,"
+            return "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg'/>"
 
         with monkeypatch.context() as patch:
             patch.setattr("analysis.comparison.report.embedded", keep)

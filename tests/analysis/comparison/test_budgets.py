@@ -102,8 +102,10 @@ def test_games_with_one_seed_do_not_cancel_the_test(compare):
     assert re.search("Pong, in the test of dueling against dqn|No verdict on Pong", report.text)
 
 
-def test_an_agent_has_one_score_when_a_rival_trained_longer(compare):
-    report = compare("pong-dueling", "pong-dqn", "pong-a2c")
+def test_an_agent_has_one_score_when_a_rival_trained_longer(make_seeds, compare):
+    for agent, frames in (("dueling", M), ("dqn", M), ("a2c", 4 * M)):
+        make_seeds(agent, [20], frames, "pong")
+    report = compare()
     assert "Across games" not in report.text and report.table("overall") == []
     assert "dueling against a2c on Pong: They have no scores at a common budget" in report.left_out
 

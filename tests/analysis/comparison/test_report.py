@@ -2,11 +2,10 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
+from browsers import A4, PHONE, in_a_browser, launched, opened, out_of_sight
 
 import analysis
 import dueling
@@ -150,14 +149,11 @@ def test_published_curves_end_at_the_budget():
     assert sum(curve.in_training for curve in published_curves("alien", 10**6)) == 5
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="no chromium on PATH")
+@in_a_browser
 def test_no_column_is_out_of_sight_on_a_phone_or_on_a4(compare):
-    page_file = compare(ROOT / "results/seaquest", *DEMO, best=True).folder / "report.html"
-    too_wide = "all => all.some(box => box.scrollWidth > box.clientWidth + 1)"
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto(page_file.as_uri())
-        for media, width in (("screen", 390), ("screen", 1280), ("print", 680)):  # 180 mm
+    report = compare(ROOT / "results/seaquest", *DEMO, best=True)
+    with launched() as browser, opened(browser, report.folder / "report.html") as page:
+        for media, size in (("screen", PHONE), ("print", A4)):
             page.emulate_media(media=media)
-            page.set_viewport_size({"width": width, "height": 800})
-            assert not page.eval_on_selector_all("html, .table", too_wide), (media, width)
+            page.set_viewport_size(size)
+            assert not out_of_sight(page), media
