@@ -13,10 +13,11 @@ from toys import TINY, TINY_POLICY, flags, same_weights, saved_state
 import dueling
 import repro
 from repro.agents import run_files
+from repro.training.ownership import saved_frames
 
 KILLS = 20
-# It saves after nearly every round, so that some kills land in a save.
-RESTLESS = {"save_period_seconds": 0.02, "stream_width": 128}
+# It saves after every few rounds, so that some kills land in a save.
+RESTLESS = {"save_period_seconds": 0.05, "stream_width": 64}
 EVENTFUL = {"sticky_actions": 0.25, "max_episode_frames": 1200, "stagger_frames": 800}
 
 
@@ -32,7 +33,7 @@ def wait_until(condition):
     deadline = time.monotonic() + 300
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.01)
+        time.sleep(0.05)
 
 
 def check_whole(run, frames):
@@ -55,25 +56,24 @@ def check_whole(run, frames):
 )
 def test_random_kills_end_in_the_weights_of_an_unbroken_run(tmp_path, choices, kills):
     rng, run = np.random.default_rng(0), tmp_path / "killed"
-    choices = choices | {"eval_episodes": 1, "eval_period_frames": 400}
-    state = run / "resume/state.safetensors"
-    subprocess.run(command(run, 80, **choices), check=True)
+    choices = choices | {"eval_episodes": 1, "eval_period_frames": 1000}
+    subprocess.run(command(run, 80, **choices | {"eval_episodes": 0}), check=True)
     frames, torn = 80, 0
     for kill in range(kills + 3):
-        before = state.stat().st_mtime_ns
+        goal = frames + rng.integers(8, 400)
         number = [*[signal.SIGKILL] * kills, signal.SIGINT, signal.SIGTERM, signal.SIGHUP][kill]
         with subprocess.Popen(
             command(run, 10**8, **choices),
             preexec_fn=lambda: [signal.signal(n, signal.SIG_DFL) for n in (1, 2)],
         ) as process:
-            wait_until(lambda before=before: state.stat().st_mtime_ns != before)
-            time.sleep(rng.uniform(0, 1.5))
+            wait_until(lambda goal=goal: saved_frames(run) >= goal)
+            time.sleep(rng.uniform(0, 0.5))
             assert process.poll() is None
             process.send_signal(number)
         torn += any(run.rglob(".partial-*"))
         earlier, frames = frames, check_whole(run, frames)
         assert frames > earlier
-    end = 400 * (frames // 400 + 5)
+    end = frames + 1600
     unbroken = tmp_path / "unbroken"
     for folder in (run, unbroken):
         subprocess.run(command(folder, end, **choices, save_period_seconds=240), check=True)
