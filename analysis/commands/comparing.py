@@ -85,7 +85,7 @@ def sweep(
     Args:
         games: The games to play. atari57 stands for the paper's 57.
         agents: Any of dueling, dqn, ddqn, a2c and ppo.
-        seeds: The seeds themselves, not their number. On one game, a verdict takes at least 4.
+        seeds: The seeds themselves, not their number. On one game, 3 show only a wide lead.
         out: A folder for the runs and the comparison.
         vary: Try each of these values of a setting, as in n-step=1,3.
         per_agent: Give a setting to one agent alone, as in ddqn:stream-width=1024.

@@ -47,7 +47,7 @@ class Pair:
 
     @cached_property
     def p_value(self) -> float:
-        return statistics.permutation_p(self.contests) if self.tested else np.nan
+        return statistics.p_value(self.contests) if self.tested else np.nan
 
     @property
     def least_p(self) -> float:
@@ -85,7 +85,7 @@ class Pair:
 
     @property
     def too_few_seeds(self) -> bool:
-        """Whether not even the largest lead would have got a verdict."""
+        """Whether no lead could get a verdict, or one arm is ahead with every seed and has none."""
         return self.least_p > LEVEL or (self.apart and not self.winner)
 
     @property

@@ -40,6 +40,28 @@ def probability_of_improvement(*samples: np.ndarray, axis: int) -> np.ndarray:
     return np.mean(shares, axis=0)
 
 
+def p_value(contests: Sequence[Contest]) -> float:
+    """The permutation test's p, with one more chance for three seeds on one game.
+
+    Their ranks alone can never reach the level. If every seed of one arm is ahead, Welch's test
+    decides, but its p is raised to the chance that agents which either learn or fail split so.
+    """
+    by_ranks = permutation_p(contests)
+    floor = _clean_split_chance([(len(ours), len(theirs)) for ours, theirs in contests])
+    ours, theirs = contests[0]
+    if floor is None or not (ours.min() > theirs.max() or ours.max() < theirs.min()):
+        return by_ranks
+    spreads = [(one.mean(), one.std(ddof=1), len(one)) for one in (ours, theirs)]
+    welch = stats.ttest_ind_from_stats(*spreads[0], *spreads[1], equal_var=False).pvalue
+    return min(by_ranks, max(float(welch), floor))
+
+
+def _clean_split_chance(sizes: Sequence[tuple[int, int]]) -> float | None:
+    """That of a fair coin for each run, where there are three seeds and ranks cannot decide."""
+    applies = len(sizes) == 1 and min(sizes[0]) >= 3 and _least_by_ranks(sizes) > LEVEL
+    return 2 * 0.5 ** sum(sizes[0]) if applies else None
+
+
 def permutation_p(contests: Sequence[Contest]) -> float:
     """The two-sided p of the probability of improvement, with runs shuffled within each game.
 
@@ -84,6 +106,10 @@ def _by_chance(ranks: tuple[float, ...], ours: int, steps: int) -> np.ndarray:
 
 def least_p(sizes: Sequence[tuple[int, int]]) -> float:
     """The smallest p that games with these numbers of seeds can give."""
+    return _clean_split_chance(sizes) or _least_by_ranks(sizes)
+
+
+def _least_by_ranks(sizes: Sequence[tuple[int, int]]) -> float:
     return min(1.0, 2 * math.prod(1 / math.comb(ours + theirs, ours) for ours, theirs in sizes))
 
 
@@ -99,5 +125,5 @@ def corrected(p_values: Sequence[float], least: Sequence[float]) -> list[float]:
 
 
 def seeds_needed(games: int, pairs: int) -> int:
-    """The fewest seeds of each arm with which a pair can get a verdict, whatever the others get."""
-    return next(n for n in count(1) if least_p([(n, n)] * games) * max(1, pairs) <= LEVEL)
+    """The fewest seeds of each arm with which a pair whose seeds are all ahead gets a verdict."""
+    return next(n for n in count(1) if _least_by_ranks([(n, n)] * games) * max(1, pairs) <= LEVEL)

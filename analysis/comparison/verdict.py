@@ -47,7 +47,7 @@ def findings(pairs: Sequence[Pair]) -> list[Finding]:
     if untested := [group for group in groups.values() if not group[0].tested]:
         needed = max(seeds_needed(len(g[0].shown), max(tests, len(g))) for g in untested)
         why = "A single seed cannot tell agents apart, since two runs of one agent also differ."
-        told.append(Finding("", f"{why} With {max(2, needed)} seeds of each, a test is possible."))
+        told.append(Finding("", f"{why} With {max(2, needed)} seeds of each, a lead would show."))
     return told
 
 
@@ -70,7 +70,7 @@ def _finding(pairs: Sequence[Pair], tests: int) -> Finding:
         needed = seeds_needed(len(first.shown), max(tests, len(pairs)))
         some = "" if len(few) == len(pairs) else " in some pairs"
         detail.append(
-            f"With so few seeds{some}, no lead of any size can be told from luck: {needed} seeds "
+            f"With so few seeds{some}, a lead cannot be told from luck: {needed} seeds "
             "of each would allow a verdict."
         )
     elif not any(pair.winner for pair in pairs):

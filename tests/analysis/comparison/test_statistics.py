@@ -7,12 +7,15 @@ import pytest
 from scipy import stats
 
 from analysis.comparison import statistics
-from analysis.comparison.statistics import LEVEL, corrected, least_p, permutation_p
+from analysis.comparison.statistics import LEVEL, corrected, least_p, p_value, permutation_p
 from analysis.reporting.intervals import stratified_interval
 
 # The number of games, and the seeds of each arm.
 DESIGNS = [
     (1, (2, 2)),
+    (1, (3, 3)),
+    (1, (3, 3, 3)),
+    (1, (3, 4)),
     (1, (4, 4)),
     (1, (3, 10)),
     (1, (5, 5, 5)),
@@ -34,7 +37,7 @@ def verdicts(arms):
     """Which pairs get a verdict, from each arm's scores [games, seeds]."""
     pairs = [list(zip(a, b, strict=True)) for a, b in combinations(arms, 2)]
     least = [least_p([(len(a), len(b)) for a, b in pair]) for pair in pairs]
-    return np.array(corrected([permutation_p(pair) for pair in pairs], least)) <= LEVEL
+    return np.array(corrected([p_value(pair) for pair in pairs], least)) <= LEVEL
 
 
 def share_with_a_verdict(spread, games, seeds, trials, lead=0.0):
@@ -64,6 +67,15 @@ def test_three_seeds_against_ten_have_an_exact_rate_below_five_percent():
     ranks = np.arange(13.0)
     deals = [np.isin(ranks, ours) for ours in combinations(ranks, 3)]
     assert sum(permutation_p([(ranks[d], ranks[~d])]) <= LEVEL for d in deals) == 14  # of 286
+
+
+def test_three_seeds_must_all_be_ahead_and_pass_welchs_test():
+    def p(ours):
+        return p_value([(np.array(ours, float), np.array([300.0, 350, 400]))])
+
+    assert p([900, 950, 1000]) == pytest.approx(1 / 32)
+    assert p([401, 500, 9000]) == pytest.approx(1 / 10)
+    assert p([399, 950, 1000]) == pytest.approx(1 / 5)
 
 
 def test_a_real_lead_is_found():
