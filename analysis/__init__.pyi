@@ -17,5 +17,6 @@ from .studies.advantage_study import advantage as advantage
 from .studies.attention_study import attention as attention
 from .studies.audit_study import audit as audit
 from .studies.corridor_study import corridor as corridor
+from .studies.corridor_study import gae_figure as gae_figure
 from .studies.lesson_figures import identifiability_figure as identifiability_figure
 from .studies.lesson_figures import update_figure as update_figure

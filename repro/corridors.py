@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+EPSILON = 0.001  # the paper's chance of a random action
 ACTION_NAMES = ("up", "down", "left", "right", "no-op")
 
 _MOVES = [(0, 1), (0, -1), (-1, 0), (1, 0)]
@@ -19,12 +20,11 @@ STATES = [cell for cell in _CELLS if cell not in GOALS]  # the first is the star
 
 @dataclass(frozen=True)
 class Rules:
-    """The paper gives only `epsilon`, the policy's chance of a random action."""
+    """The paper states none of these."""
 
     goal_rewards: tuple[float, float] = (0.25, 1.0)
     step_reward: float = 0.0
     discount: float = 0.9
-    epsilon: float = 0.001
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Corridor:
         return counts / counts.sum()
 
 
-def build_corridor(actions: int, rules: Rules = Rules()) -> Corridor:
+def build_corridor(actions: int, epsilon: float = EPSILON, rules: Rules = Rules()) -> Corridor:
     """Four moves and `actions` - 4 no-ops, under the policy that is epsilon-greedy on Q*."""
     moves = _MOVES + [(0, 0)] * (actions - len(_MOVES))
     reached = [
@@ -66,7 +66,7 @@ def build_corridor(actions: int, rules: Rules = Rules()) -> Corridor:
     best = np.where(terminated, rewards, -np.inf)
     for _ in STATES:  # no shortest path is longer
         best = np.where(terminated, rewards, rewards + rules.discount * best.max(1)[next_states])
-    policy = (1 - rules.epsilon) * np.eye(actions)[best.argmax(axis=1)] + rules.epsilon / actions
+    policy = (1 - epsilon) * np.eye(actions)[best.argmax(axis=1)] + epsilon / actions
     onward = _onward(policy * discounts, next_states)
     values = np.linalg.solve(np.eye(len(STATES)) - onward, (policy * rewards).sum(axis=1))
     q = rewards + discounts * values[next_states]

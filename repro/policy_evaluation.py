@@ -1,7 +1,6 @@
 """TD(0) on the corridor, with the paper's small networks. All seeds train at once."""
 
 import copy
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -9,28 +8,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from repro.corridors import STATES, Corridor, Rules, build_corridor
+from repro.corridors import STATES, Corridor
 from repro.networks import AGGREGATORS
 
 CHECK_PERIOD = 20  # iterations between two measurements of the error
-_OPTIMIZERS = {"Adam": torch.optim.Adam, "SGD": torch.optim.SGD}
+BATCH_SIZE = 128
+OPTIMIZERS = {"Adam": (torch.optim.Adam, 3e-4), "SGD": (torch.optim.SGD, 0.5)}  # with their rates
 _SMALL_STEP = 1e-6
 
-
-@dataclass(frozen=True)
-class Setup:
-    """The choices that the paper leaves open.
-
-    Transitions are drawn from all `pairs` of state and action alike, from all states alike with
-    the `policy`'s action, or as often as the policy's own `episodes` from the start hold them.
-    """
-
-    rules: Rules = field(default_factory=Rules)
-    encoding: Literal["one-hot", "coordinates"] = "one-hot"
-    drawing: Literal["pairs", "policy", "episodes"] = "pairs"
-    batch_size: int = 128
-    optimizer: str = "Adam"
-    learning_rate: float = 3e-4
+Encoding = Literal["one-hot", "coordinates"]
+# Transitions are drawn from all pairs of state and action alike, from all states alike with the
+# policy's action, or as often as the policy's own episodes from the start hold them.
+Drawing = Literal["pairs", "policy", "episodes"]
 
 
 class _Layers(nn.Module):
@@ -63,11 +52,13 @@ class SmallNetworks(nn.Module):
 
     inputs: Tensor | None
 
-    def __init__(self, kind: str, actions: int, encoding: str, seeds: int, seed: int) -> None:
+    def __init__(
+        self, kind: str, corridor: Corridor, seeds: int, seed: int, encoding: Encoding = "one-hot"
+    ) -> None:
         super().__init__()
         generator, cells = torch.Generator().manual_seed(seed), torch.tensor(STATES)
         coordinates = (2 * cells / cells.amax(dim=0) - 1).expand(seeds, -1, -1)  # from -1 to 1
-        self.kind = kind
+        self.kind, self.seeds, actions = kind, seeds, corridor.q.shape[1]
         self.register_buffer("inputs", None if encoding == "one-hot" else coordinates)
         self.shared = _Layers([len(STATES) if self.inputs is None else 2, 50], seeds, generator)
         streams = [[50, 50, actions]] if kind == "single" else [[50, 25, 1], [50, 25, actions]]
@@ -81,6 +72,12 @@ class SmallNetworks(nn.Module):
         if self.kind == "single":
             return outputs[0], torch.full(outputs[0].shape[:2], torch.nan)
         return AGGREGATORS[self.kind](*outputs), outputs[0].squeeze(-1)
+
+    def shift_streams(self, offsets: np.ndarray) -> None:
+        """Turn each seed's V into V + c and its A into A - c, for `offsets` c [seeds]."""
+        with torch.no_grad():
+            for stream, sign in zip(self.streams, (1, -1), strict=True):
+                stream.biases[-1].add_(torch.from_numpy(sign * offsets).view(-1, 1, 1))
 
     def parts(self) -> dict[str, list[nn.Parameter]]:
         """The weights by their part in Q. `actions` has those that tell actions apart."""
@@ -101,61 +98,55 @@ class History(NamedTuple):
     mean_values: np.ndarray  # the V stream's mean over states
 
 
-class PolicyEvaluation:
-    """Networks of one kind that learn the corridor's Q^π, toward the Expected SARSA target."""
+@torch.enable_grad()
+def evaluate_policy(
+    corridor: Corridor,
+    networks: SmallNetworks,
+    iterations: int,
+    seed: int,
+    by: str = "Adam",
+    *,
+    drawing: Drawing = "pairs",
+    batch_size: int = BATCH_SIZE,
+    shift: tuple[int, np.ndarray] | None = None,
+) -> History:
+    """Learn Q^π. Each iteration is one step on a batch, toward the Expected SARSA target.
 
-    def __init__(self, setup: Setup, kind: str, actions: int, seeds: int, seed: int) -> None:
-        self.corridor = build_corridor(actions, setup.rules)
-        self.networks = SmallNetworks(kind, actions, setup.encoding, seeds, seed)
-        self._optimizer = _OPTIMIZERS[setup.optimizer](
-            self.networks.parameters(), setup.learning_rate, fused=True
-        )
-        self._chances = transition_chances(self.corridor, setup.drawing).ravel()
-        self._rng, self._batch = np.random.default_rng(seed), (seeds, setup.batch_size)
-        self._iteration, self._checks = 0, list[tuple[int, np.ndarray]]()
-
-    @torch.enable_grad()
-    def train(self, iterations: int) -> History:
-        """Take that many more steps, each on one batch of transitions."""
-        world = self.corridor
-        policy, rewards, discounts = (
-            torch.tensor(table, dtype=torch.float32)
-            for table in (world.policy, world.rewards, world.rules.discount * ~world.terminated)
-        )
-        next_states = torch.from_numpy(world.next_states)
-        for _ in range(iterations // CHECK_PERIOD):
-            batches = self._rng.choice(world.q.size, (CHECK_PERIOD, *self._batch), p=self._chances)
-            for drawn in torch.from_numpy(batches):
-                q = self.networks()[0]
-                targets = rewards + discounts * (policy * q.detach()).sum(dim=-1)[:, next_states]
-                self._optimizer.zero_grad()
-                (q - targets).flatten(1).gather(1, drawn).square().mean(dim=1).sum().backward()
-                self._optimizer.step()
-            self._iteration += CHECK_PERIOD
-            self._measure()
-        steps, checks = map(np.array, zip(*self._checks, strict=True))
-        return History(steps, *checks.swapaxes(0, 1))
-
-    def shift_streams(self, offsets: np.ndarray) -> None:
-        """Turn each seed's V into V + c and its A into A - c, for `offsets` c [seeds]."""
-        with torch.no_grad():
-            for stream, sign in zip(self.networks.streams, (1, -1), strict=True):
-                stream.biases[-1].add_(torch.from_numpy(sign * offsets).view(-1, 1, 1))
-        self._measure()
-
-    def _measure(self) -> None:
-        q, value = (output.detach().double().numpy() for output in self.networks())
-        with np.errstate(invalid="ignore"):  # a network that diverged gives NaN
-            value_errors = np.sqrt(((value - self.corridor.values) ** 2).mean(axis=1))
-            check = [
-                ((q - self.corridor.q) ** 2).sum(axis=(1, 2)),
-                value_errors,
-                value.mean(axis=1),
-            ]
-        self._checks.append((self._iteration, np.stack(check)))
+    `shift` is an iteration and the offsets that `SmallNetworks.shift_streams` gets after it.
+    """
+    discount_table = corridor.rules.discount * ~corridor.terminated
+    policy, rewards, discounts = (
+        torch.tensor(table, dtype=torch.float32)
+        for table in (corridor.policy, corridor.rewards, discount_table)
+    )
+    next_states = torch.from_numpy(corridor.next_states)
+    kind, rate = OPTIMIZERS[by]
+    optimizer = kind(networks.parameters(), rate, fused=True)
+    rng, chances = np.random.default_rng(seed), transition_chances(corridor, drawing).ravel()
+    checks = []
+    for done in range(CHECK_PERIOD, iterations + 1, CHECK_PERIOD):
+        batches = rng.choice(len(chances), (CHECK_PERIOD, networks.seeds, batch_size), p=chances)
+        for drawn in torch.from_numpy(batches):
+            q = networks()[0]
+            targets = rewards + discounts * (policy * q.detach()).sum(dim=-1)[:, next_states]
+            optimizer.zero_grad()
+            (q - targets).flatten(1).gather(1, drawn).square().mean(dim=1).sum().backward()
+            optimizer.step()
+        checks.append((done, *_measured(corridor, networks)))
+        if shift and shift[0] == done:
+            networks.shift_streams(shift[1])
+            checks.append((done, *_measured(corridor, networks)))
+    return History(*map(np.array, zip(*checks, strict=True)))
 
 
-def transition_chances(corridor: Corridor, drawing: str) -> np.ndarray:
+def _measured(corridor: Corridor, networks: SmallNetworks) -> tuple[np.ndarray, ...]:
+    q, value = (output.detach().double().numpy() for output in networks())
+    with np.errstate(invalid="ignore"):  # a network that diverged gives NaN
+        value_errors = np.sqrt(((value - corridor.values) ** 2).mean(axis=1))
+        return ((q - corridor.q) ** 2).sum(axis=(1, 2)), value_errors, value.mean(axis=1)
+
+
+def transition_chances(corridor: Corridor, drawing: Drawing) -> np.ndarray:
     """How likely each pair of state and action is to be drawn. [states, actions]"""
     weights = {
         "pairs": np.ones_like(corridor.policy),

@@ -1,6 +1,7 @@
 """A real browser for the pages' tests, and the checks that every page must pass.
 
-Chromium is used where it is on PATH. Set TEST_BROWSER=firefox-esr, or to another Firefox, for that.
+Chromium is used where it is on PATH. Set TEST_BROWSER=firefox-esr to use that instead. Firefox ESR
+153 works with Playwright 1.57, but lacks a command that 1.66 sends.
 """
 
 import os
@@ -20,14 +21,35 @@ in_chromium = pytest.mark.skipif(FIREFOX or not shutil.which(NAME), reason="need
 
 
 @contextmanager
-def launched():
+def launched(downloads=None):
+    """`downloads` is the folder that Firefox saves to."""
     with sync_playwright() as playwright:
-        kind = playwright.firefox if FIREFOX else playwright.chromium
-        browser = kind.launch(
-            executable_path=shutil.which(NAME), channel="moz-firefox" if FIREFOX else None
-        )
+        if FIREFOX:
+            folder = {"browser.download.folderList": 2, "browser.download.dir": str(downloads)}
+            browser = playwright.firefox.launch(
+                executable_path=shutil.which(NAME),
+                channel="moz-firefox",
+                firefox_user_prefs=folder if downloads else {},
+            )
+        else:
+            browser = playwright.chromium.launch(executable_path=shutil.which(NAME))
         yield browser
         browser.close()
+
+
+def downloaded(page, button, downloads):
+    """Click, and give the name and the content of the PNG that is saved."""
+    if not FIREFOX:
+        with page.expect_download() as saving:
+            page.click(button)
+        return saving.value.suggested_filename, saving.value.path().read_bytes()
+    page.click(button)  # Firefox does not announce a download
+    for _ in range(100):
+        for path in downloads.glob("*.png"):
+            if b"IEND" in (content := path.read_bytes()):
+                return path.name, content
+        page.wait_for_timeout(200)
+    pytest.fail("Nothing was saved.")
 
 
 @contextmanager

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from analysis.reporting.intervals import Estimate
+from analysis.reporting.intervals import Estimate, stratified_interval
 from analysis.studies.evidence import FEWEST_STATES, above_chance
+from analysis.studies.map_fidelity import likeness
 from analysis.studies.pointing import Pointing
 from repro.system.notebook import ShownPath
 
@@ -36,6 +37,12 @@ class Findings:
     @property
     def likeness_left(self) -> float:
         return self.likeness[tested_stage(list(self.likeness))]
+
+    @property
+    def likeness_estimate(self) -> Estimate:
+        """`likeness_left` with its interval across states."""
+        assert self.scrambled_maps is not None
+        return stratified_interval(np.mean, [likeness(self.maps, self.scrambled_maps)])
 
     @property
     def tests(self) -> dict[str, bool | None]:
@@ -93,6 +100,8 @@ class Audit:
             clauses = [f"{_listed(passed) or 'no method'} {verb} every test"]
             if undecided := self.methods(stream, "not enough evidence"):
                 clauses.append(f"there is not enough evidence on {_listed(undecided)}")
+            if failed := self.methods(stream, "fails"):
+                clauses.append(f"{_listed(failed)} {'fail' if len(failed) > 1 else 'fails'}")
             sentences.append(f"For the {stream} stream, {'; '.join(clauses)}.")
         sentences += [f"{name} was left out: {why}" for name, why in self.not_applicable.items()]
         return " ".join(sentences)

@@ -29,11 +29,12 @@ def example(findings: Sequence[Findings], screen: np.ndarray, state: int) -> Fig
     figure.suptitle(method, x=0.015, ha="left", size=11, weight="bold")
     for axes, title in zip(figure.subplots(1, 3), ("Value", "Advantage", "Scrambled"), strict=True):
         axes.set_axis_off()
+        axes.set_box_aspect(screen.shape[0] / screen.shape[1])
         axes.set_title(title, size=10)
         if (maps := shown.get(title)) is None:
             axes.text(0.5, 0.5, "This method\nhas none", ha="center", va="center", color=GREY)
         else:
-            strength = Scale.fit([maps], method).strength(maps[state])
+            strength = Scale.fit([maps[[state]]], method).strength(maps[state])
             axes.imshow(overlay(screen, strength, PALETTES["red"], 2))
     return figure
 

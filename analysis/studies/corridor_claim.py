@@ -1,17 +1,32 @@
 """The set-ups under which the paper's corridor claim is tried, and the rule that judges it."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from analysis.reporting.intervals import Estimate, mean_estimate
-from repro.corridors import Rules
-from repro.policy_evaluation import History, PolicyEvaluation, Setup
+from repro.corridors import Rules, build_corridor
+from repro.policy_evaluation import (
+    BATCH_SIZE,
+    Drawing,
+    Encoding,
+    History,
+    SmallNetworks,
+    evaluate_policy,
+)
 
 ACTION_COUNTS = (5, 10, 20)
-RATES = {"Adam": 3e-4, "SGD": 0.5}
+
+
+class Setup(NamedTuple):
+    """The choices that the paper leaves open, but for the optimiser."""
+
+    rules: Rules = Rules()
+    encoding: Encoding = "one-hot"
+    drawing: Drawing = "pairs"
+    batch_size: int = BATCH_SIZE
+
 
 # Each departs from the baseline in what its description says, and is tried with both optimisers.
 CHOICES = {
@@ -37,9 +52,18 @@ class Trial(NamedTuple):
 
 
 def run_trial(trial: Trial, seeds: int, iterations: int, seed: int) -> History:
-    rate = RATES[trial.optimizer]
-    setup = replace(CHOICES[trial.choice][1], optimizer=trial.optimizer, learning_rate=rate)
-    return PolicyEvaluation(setup, trial.network, trial.actions, seeds, seed).train(iterations)
+    rules, encoding, drawing, batch_size = CHOICES[trial.choice][1]
+    corridor = build_corridor(trial.actions, rules=rules)
+    networks = SmallNetworks(trial.network, corridor, seeds, seed, encoding)
+    return evaluate_policy(
+        corridor,
+        networks,
+        iterations,
+        seed,
+        trial.optimizer,
+        drawing=drawing,
+        batch_size=batch_size,
+    )
 
 
 class Claim(NamedTuple):

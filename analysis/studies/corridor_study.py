@@ -10,13 +10,13 @@ import numpy as np
 
 from analysis.reporting.intervals import Estimate, mean_estimate
 from analysis.reporting.pages import write_page, write_table
-from analysis.reporting.plots import embedded
+from analysis.reporting.plots import embedded, save_figure
 from analysis.studies import corridor_plots, lesson_figures
 from analysis.studies.corridor_claim import (
     ACTION_COUNTS,
     CHOICES,
-    RATES,
     Claim,
+    Setup,
     Trial,
     geometric_estimate,
     judge,
@@ -27,10 +27,11 @@ from analysis.studies.lambdas import LambdaStudy, Rollouts, draw_errors, lambda_
 from analysis.studies.lesson_figures import FORMULAS
 from analysis.studies.workers import Workers
 from repro.agents.agent import sample
-from repro.corridors import Corridor, Rules, build_corridor
-from repro.policy_evaluation import CHECK_PERIOD, History, Setup
+from repro.corridors import EPSILON, Corridor, build_corridor
+from repro.policy_evaluation import CHECK_PERIOD, OPTIMIZERS, History
 from repro.system.errors import UserError, require_at_least
 from repro.system.files import check_output
+from repro.system.notebook import ShownPath
 
 AGGREGATOR_ACTIONS = 10
 MOST_SEEDS = 200
@@ -57,7 +58,7 @@ def corridor(
     if seeds > MOST_SEEDS:
         raise UserError(f"seeds must be at most {MOST_SEEDS}, not {seeds}.")
     check_output(out / "report.html", [".html"])
-    setups = [(choice, optimizer) for choice in chosen for optimizer in RATES]
+    setups = [(choice, optimizer) for choice in chosen for optimizer in OPTIMIZERS]
     by_aggregator = {kind: Trial("baseline", "Adam", kind, AGGREGATOR_ACTIONS) for kind in FORMULAS}
     trials = [
         Trial(*s, kind, n) for s in setups for n in ACTION_COUNTS for kind in ("single", "mean")
@@ -77,7 +78,8 @@ def corridor(
         seeds=seeds,
         iterations=iterations,
         baseline=Setup(),
-        rates=RATES,
+        optimizers=OPTIMIZERS,
+        epsilon=EPSILON,
         check_period=CHECK_PERIOD,
         action_counts=ACTION_COUNTS,
         claims=claims,
@@ -87,7 +89,7 @@ def corridor(
         ),
         lead_plots=[
             embedded(corridor_plots.draw_leads(claims, name), out / f"leads-{name.lower()}.png")
-            for name in RATES
+            for name in OPTIMIZERS
         ],
         curve_plots=[
             embedded(
@@ -106,6 +108,13 @@ def corridor(
         lambda_plot=embedded(draw_errors(lambdas), out / "lambda.png"),
         **_lecture_points(out, seed),
     )
+
+
+def gae_figure(out: str | Path, *, seed: int = 0) -> Path:
+    """Draw GAE's bias and variance against λ in the corridor, as PNG, PDF or SVG."""
+    out = lesson_figures.checked(out, seed)
+    save_figure(draw_errors(exact_lambda_errors(np.random.default_rng(seed))), out)
+    return ShownPath(out)
 
 
 def _chosen(choices: str | Sequence[str]) -> list[str]:
@@ -180,7 +189,7 @@ def exact_lambda_errors(
     rng: np.random.Generator, critic_noise: float = CRITIC_NOISE
 ) -> LambdaStudy:
     """The critic is V^π with a fixed random error in each state."""
-    world = build_corridor(5, Rules(epsilon=GAE_EPSILON))
+    world = build_corridor(5, GAE_EPSILON)
     critic = world.values + rng.normal(0, critic_noise, len(world.values))
     truth = (world.q - world.values[:, None])[..., None]
     return lambda_errors(_roll_out(world, critic, rng), world.policy, world.rules.discount, truth)

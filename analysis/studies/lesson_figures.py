@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from analysis.reporting.plots import COLOURS, line_style, save_figure, tidy
 from repro.corridors import ACTION_NAMES, build_corridor
-from repro.policy_evaluation import History, PolicyEvaluation, Setup, update_moves
+from repro.policy_evaluation import History, SmallNetworks, evaluate_policy, update_moves
 from repro.system.errors import require_at_least
 from repro.system.files import check_output
 from repro.system.hardware import torch_threads
@@ -38,42 +38,39 @@ Moves = dict[str, dict[str, np.ndarray]]  # by network and part: [seeds, actions
 
 def identifiability_figure(out: str | Path, *, seed: int = 0) -> Path:
     """Draw what V + c with A - c does under each aggregator, as a slide in PNG, PDF or SVG."""
-    out = _checked(out, seed)
+    out = checked(out, seed)
     return save_identifiability(shifted_runs(seed), out)
 
 
 def update_figure(out: str | Path, *, seed: int = 0) -> Path:
     """Draw which actions' Q one update moves in each network, as a slide in PNG, PDF or SVG."""
-    out = _checked(out, seed)
+    out = checked(out, seed)
     return save_update(one_update(seed), out)
 
 
-def _checked(out: str | Path, seed: int) -> Path:
+def checked(out: str | Path, seed: int) -> Path:
     require_at_least(0, seed=seed)
     check_output(Path(out), _SUFFIXES)
     return Path(out)
 
 
-def _trained(kind: str, seed: int) -> PolicyEvaluation:
-    run = PolicyEvaluation(Setup(), kind, len(ACTION_NAMES), len(OFFSETS), seed)
-    run.train(TRAINED_ITERATIONS)
-    return run
+def _trained(
+    kind: str, seed: int, iterations: int, shift: tuple[int, np.ndarray] | None = None
+) -> tuple[SmallNetworks, History]:
+    corridor = build_corridor(len(ACTION_NAMES))
+    networks = SmallNetworks(kind, corridor, len(OFFSETS), seed)
+    with torch_threads(1):
+        return networks, evaluate_policy(corridor, networks, iterations, seed, shift=shift)
 
 
 def shifted_runs(seed: int) -> Shifted:
     """Train, add each seed's offset to V and take it from A, and train on."""
-    histories = {}
-    with torch_threads(1):
-        for kind in FORMULAS:
-            run = _trained(kind, seed)
-            run.shift_streams(OFFSETS)
-            histories[kind] = run.train(LATER_ITERATIONS)
-    return histories
+    iterations, shift = TRAINED_ITERATIONS + LATER_ITERATIONS, (TRAINED_ITERATIONS, OFFSETS)
+    return {kind: _trained(kind, seed, iterations, shift)[1] for kind in FORMULAS}
 
 
 def one_update(seed: int) -> Moves:
-    with torch_threads(1):
-        return {kind: update_moves(_trained(kind, seed).networks, TAKEN) for kind in NETWORKS}
+    return {k: update_moves(_trained(k, seed, TRAINED_ITERATIONS)[0], TAKEN) for k in NETWORKS}
 
 
 def draw_value_stream(axes: Axes, history: History) -> None:

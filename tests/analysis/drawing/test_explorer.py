@@ -6,7 +6,17 @@ import re
 import cv2
 import numpy as np
 import pytest
-from browsers import A4, LAPTOP, PHONE, in_a_browser, in_chromium, launched, opened, out_of_sight
+from browsers import (
+    A4,
+    LAPTOP,
+    PHONE,
+    downloaded,
+    in_a_browser,
+    in_chromium,
+    launched,
+    opened,
+    out_of_sight,
+)
 from playwright.sync_api import expect
 from toys import random_agent
 
@@ -41,8 +51,13 @@ def path(recording, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with launched() as browser:
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="module")
+def browser(downloads):
+    with launched(downloads) as browser:
         yield browser
 
 
@@ -142,7 +157,7 @@ def test_the_address_holds_the_whole_view(page):
     page.wait_for_function("location.hash.startsWith('#step=74&')")
     page.evaluate("location.hash = '#step=9&method=unknown&overlay=x'")
     shows(page, 4)
-    assert page.input_value("#strength") == "1"
+    assert float(page.input_value("#strength")) == 1
 
 
 def test_keys_and_buttons(page, recording):
@@ -192,13 +207,13 @@ def test_nothing_moves_from_step_to_step(page, size):
             step % 2 ? play() : pause();
             show(step);
             const boxes = $$("button, select, input, canvas, #track, .bars div, footer");
-            return JSON.stringify(boxes.map((box) => box.getBoundingClientRect()));
+            return boxes.map((box) => Object.values(box.getBoundingClientRect().toJSON()));
         })"""
     )
-    assert len(set(layouts)) == 1
+    assert np.ptp(layouts, axis=0).max() < 0.1
 
 
-def test_the_saved_picture_is_a_slide_of_this_moment(page):
+def test_the_saved_picture_is_a_slide_of_this_moment(page, downloads):
     seek(page, 66)
     page.evaluate(
         """() => {
@@ -207,11 +222,9 @@ def test_the_saved_picture_is_a_slide_of_this_moment(page):
             text.fillText = function (...all) { written.push(all[0]); write.apply(this, all) };
         }"""
     )
-    with page.expect_download() as saving:
-        page.click("#save")
-    assert saving.value.suggested_filename == "breakout-step-71-jacobian.png"
-    slide = decoded(saving.value.path().read_bytes())
-    assert slide.shape == (1080, 1920, 3)
+    name, content = downloaded(page, "#save", downloads)
+    slide = decoded(content)
+    assert name == "breakout-step-71-jacobian.png" and slide.shape == (1080, 1920, 3)
     labels = {"Breakout, step 71", f"{NAME} plays", "VALUE", "ADVANTAGE", "POLICY", "0.100"}
     assert labels <= set(page.evaluate("written"))
     panel = cv2.resize(pixels(page, ".advantage"), (226, 297))

@@ -58,7 +58,7 @@ def test_a_map_that_ignores_the_agent_fails(agent, tmp_path, monkeypatch):
         assert found.likeness_left == pytest.approx(1) if fraud else found.likeness_left < 0.95
         assert "randomisation" in found.failures or not fraud
     finding, _ = read_study(result.page)
-    assert "edges" not in result.conclusion and result.conclusion in finding
+    assert "edges fail" in result.conclusion and result.conclusion in finding
     assert "scrambled maps by edges" in result.page.read_text("utf-8")
     with (tmp_path / "audit.csv").open() as file:
         assert [row["stream"] for row in csv.DictReader(file)] == 2 * ["value"] + 2 * ["advantage"]
@@ -68,7 +68,7 @@ def test_a_map_that_ignores_the_agent_fails(agent, tmp_path, monkeypatch):
     ("states", "gain", "outcome", "conclusion"),
     [
         (8, (0.3, 0.1, 0.5), "passes", "blur passes every test."),
-        (8, (-0.3, -0.5, -0.1), "fails", "no method passes every test."),
+        (8, (-0.3, -0.5, -0.1), "fails", "no method passes every test; blur fails."),
         (8, (-0.3, -0.7, 0.1), "not enough evidence", "there is not enough evidence on blur."),
         (7, (0.3, 0.1, 0.5), "not enough evidence", "there is not enough evidence on blur."),
     ],

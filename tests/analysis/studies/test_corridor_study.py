@@ -12,39 +12,42 @@ from analysis.studies.corridor_study import exact_lambda_errors
 from repro import UserError
 from repro.corridors import Rules, build_corridor
 from repro.policy_evaluation import (
+    OPTIMIZERS,
     History,
-    PolicyEvaluation,
-    Setup,
     SmallNetworks,
+    evaluate_policy,
     transition_chances,
     update_moves,
 )
 
 
 def test_the_exact_q_is_the_policys_fixed_point():
-    world = build_corridor(10, Rules(epsilon=0.2, step_reward=-0.01, discount=0.8))
+    world = build_corridor(10, 0.2, Rules(step_reward=-0.01, discount=0.8))
     assert world.q.shape == (68, 10)
     q = np.zeros_like(world.q)
     for _ in range(300):
         q = world.rewards + 0.8 * ~world.terminated * (world.policy * q).sum(1)[world.next_states]
     np.testing.assert_allclose(world.q, q, atol=1e-9)
     # The left foot is 9 steps below the small reward, and the right foot 9 below the large one.
-    values = build_corridor(5, Rules(epsilon=0)).values
+    values = build_corridor(5, epsilon=0).values
     assert values[[0, 59]] == pytest.approx([0.25 * 0.9**8, 0.9**8])
 
 
 @pytest.mark.parametrize(("discount", "length"), [(0.9, 9), (0.99, 5 + 51 + 4)])
 def test_episodes_draw_the_steps_of_the_policys_path_alike(discount, length):
-    world = build_corridor(5, Rules(discount=discount, epsilon=0))
+    world = build_corridor(5, 0, Rules(discount=discount))
     chances = transition_chances(world, "episodes")
     np.testing.assert_allclose(chances[chances > 1e-9], [1 / length] * length)
     assert (transition_chances(world, "policy") > 0).sum() == 68
 
 
 @pytest.mark.parametrize(("kind", "encoding"), [("single", "one-hot"), ("mean", "coordinates")])
-def test_td_learning_nears_the_exact_q(kind, encoding):
-    setup = Setup(encoding=encoding, learning_rate=2e-3)
-    errors = PolicyEvaluation(setup, kind, 5, 2, 0).train(600).squared_errors
+def test_td_learning_nears_the_exact_q(kind, encoding, monkeypatch):
+    monkeypatch.setitem(OPTIMIZERS, "Adam", (torch.optim.Adam, 2e-3))
+    world = build_corridor(5)
+    errors = evaluate_policy(
+        world, SmallNetworks(kind, world, 2, 0, encoding), 600, 0
+    ).squared_errors
     assert (errors[-5:].min(axis=0) < errors[0] / 5).all()
     assert errors[-1, 0] != errors[-1, 1]
 
@@ -61,15 +64,15 @@ def test_only_naive_keeps_a_shift_of_v(monkeypatch):
 
 @pytest.mark.parametrize("kind", ["single", "mean"])
 def test_the_parts_of_an_update_add_up_to_a_real_small_step(kind):
-    shares = []
+    world, shares = build_corridor(5), []
     for state in range(68):
-        networks = SmallNetworks(kind, 5, "one-hot", 1, 0).double()
+        networks = SmallNetworks(kind, world, 1, 0).double()
         before = networks()[0][0, state]
         before[3].backward()
         torch.optim.SGD(networks.parameters(), 1e-7).step()
         moved = (networks()[0][0, state] - before).detach()
         shares.append(moved / moved[3])
-    parts = update_moves(SmallNetworks(kind, 5, "one-hot", 1, 0), 3)
+    parts = update_moves(SmallNetworks(kind, world, 1, 0), 3)
     np.testing.assert_allclose(sum(parts.values())[0], torch.stack(shares).mean(0), atol=1e-3)
     if kind == "single":
         assert np.flatnonzero(abs(parts["actions"]) > 1e-6).tolist() == [3]
