@@ -76,8 +76,12 @@ class Claim(NamedTuple):
     diverged: int  # networks whose Q became infinite
 
     @property
+    def description(self) -> str:
+        return CHOICES[self.choice][0]
+
+    @property
     def name(self) -> str:
-        return f"{CHOICES[self.choice][0]}, {self.optimizer}"
+        return f"{self.description}, {self.optimizer}"
 
     @property
     def holds(self) -> bool:

@@ -10,7 +10,7 @@ from matplotlib.patches import Rectangle
 
 from analysis.reporting.plots import COLOURS, GREY, legend_below, line_style, panel
 from analysis.studies import lesson_figures
-from analysis.studies.corridor_claim import ACTION_COUNTS, CHOICES, Claim, Trial
+from analysis.studies.corridor_claim import ACTION_COUNTS, Claim, Trial
 from analysis.studies.lesson_figures import FORMULAS, NETWORKS
 from repro.corridors import GOALS, STATES, Corridor
 from repro.policy_evaluation import History
@@ -49,7 +49,7 @@ def draw_leads(claims: list[Claim], optimizer: str) -> Figure:
         axes.errorbar(lead, rows + 0.18 * index, xerr=reach, label=f"{count} actions", **style)
     beside = axes.get_yaxis_transform()
     for row, claim in enumerate(own):
-        name = CHOICES[claim.choice][0] + " (diverged)" * bool(claim.diverged)
+        name = claim.description + " (diverged)" * bool(claim.diverged)
         axes.text(0.02, row - 0.2, name, size=9, transform=beside, bbox=_CLEARING)
     ends = [end for claim in claims if not claim.diverged for lead in claim.leads for end in lead]
     axes.axvline(1, color=GREY, zorder=1)

@@ -130,7 +130,7 @@ def test_the_page_states_what_its_data_show(tmp_path, monkeypatch):
     monkeypatch.setattr(lesson_figures, "LATER_ITERATIONS", 20)
     finding, text = read_study(analysis.corridor(tmp_path, choices="baseline"))
     assert "grows with the number of actions in 1 of the 2 set-ups" in finding
-    assert "“Baseline, SGD”" in finding and "Q = V + A − max A" in text
+    assert "“Baseline” under SGD." in finding and "Q = V + A − max A" in text
     assert {"identifiability.png", "update.png"} <= {path.name for path in tmp_path.iterdir()}
     with (tmp_path / "summary.csv").open() as file:
         rows = list(csv.DictReader(file))
