@@ -21,8 +21,8 @@ def corridor(
 
     Args:
         out: A folder for report.html, its plots, two slides and its CSV files.
-        choices: The set-ups to try beside the baseline: all, or any of large-rewards, step-cost,
-            long-discount, coordinates, small-batch, policy-actions and episodes.
+        choices: The set-ups to try beside the baseline. Give all, or any of large-rewards,
+            step-cost, long-discount, coordinates, small-batch, policy-actions and episodes.
         seeds: How many networks of each kind are trained.
         iterations: How many updates each network gets.
         seed: Fixes the first weights and the transitions that are drawn.

@@ -85,8 +85,9 @@ def test_no_float64_is_asked_of_the_networks_device(agent, observations):
             return self.as_subclass(torch.Tensor)
 
     sampler = Sampler(agent, 0.1, np.random.default_rng(0))
-    streams = agent.streams(observations)
-    sampler._player._network = lambda _: streams._make(x.as_subclass(OnMps) for x in streams)
+    streams, policy = sampler._player._policy(observations)
+    on_mps = streams._make(part.as_subclass(OnMps) for part in streams)
+    sampler._player._policy = lambda _: (on_mps, policy)
     assert sampler.view(observations).values.dtype == np.float64
 
 
