@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -18,7 +17,7 @@ OneAgent = Annotated[str, tyro.conf.arg(metavar="AGENT")]
 Agents = Annotated[list[str], tyro.conf.arg(metavar="AGENT [AGENT ...]")]
 MethodName = Annotated[str, tyro.conf.arg(metavar="{" + ",".join(METHODS) + "}")]
 PaletteName = Literal["red", "paper", "colourblind"]
-Edits = tyro.conf.UseAppendAction[tuple[tuple[str, ...], ...]]  # a repeated flag adds to the first
+Edits = tuple[str, ...]
 
 
 def saliency(
@@ -194,7 +193,7 @@ def _numbers(flag: str, given: Edits, form: str) -> list[list[int]]:
     """Each word's numbers, which may be hexadecimal, as RAM maps usually are."""
     pattern = re.sub(r"[A-Z_]+", r"(0[xX][0-9a-fA-F]+|[0-9]{1,9})", form)
     found = []
-    for word in chain.from_iterable(given):
+    for word in given:
         if not (match := re.fullmatch(pattern, word.replace(" ", ""))):
             raise UserError(f"{flag} takes {form} in whole numbers, not {word!r}.")
         found.append([int(part, 16 if "x" in part.lower() else 10) for part in match.groups()])

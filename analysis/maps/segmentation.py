@@ -45,7 +45,7 @@ def find_objects(frames: np.ndarray) -> Objects:
         owners[new] = len(last_seen) + np.arange(new.sum())
         last_seen = np.concatenate([last_seen, traits[new]])
         last_seen[owners] = traits
-        labels[frame] = np.append(0, owners + 1)[patches[frame].labels]
+        labels[frame] = np.pad(owners + 1, (1, 0))[patches[frame].labels]
     numbers = _grouped(last_seen)
     backgrounds = np.array([one.background for one in patches])
     return Objects(numbers[labels], backgrounds, int(numbers.max()))
@@ -57,7 +57,7 @@ def _grouped(traits: np.ndarray) -> np.ndarray:
     ranks = np.argsort(np.argsort(-(size**2) * abs(contrast), kind="stable"))
     cells = MOST_OBJECTS + (y // LONGEST_SIDE) * SIDE + x // LONGEST_SIDE
     _, numbers = np.unique(np.where(ranks < MOST_OBJECTS, ranks, cells), return_inverse=True)
-    return np.append(0, numbers + 1)
+    return np.pad(numbers + 1, (1, 0))
 
 
 def _matches(traits: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ class Bookmark(NamedTuple):
 def bookmarks(recording: Recording) -> list[Bookmark]:
     """The highest stakes, the player's largest action gaps and drops in V, and every lost life."""
     same_episode = ~recording["ended"][:-1]
-    drops = np.append(0, -np.diff(recording["value_stream"]) * same_episode)
+    drops = np.pad(-np.diff(recording["value_stream"]) * same_episode, (1, 0))
     lost = np.flatnonzero((np.diff(recording["lives"]) < 0) & same_episode) + 1
     steps: dict[str, list[int]] = {
         "High stakes": _peaks(recording["stakes"]) if recording.clip.stakes_every else [],

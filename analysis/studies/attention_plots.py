@@ -59,5 +59,19 @@ def _chart(axes: Axes, bars: Mapping[str, str], estimates: Estimates) -> None:
             axes.bar(
                 places + offset, mean, 0.38, yerr=reach, label=stream, edgecolor="white", **style
             )
-    axes.set_xticks(places, [textwrap.fill(name, 11) for name in bars], size=9)
+    for place, measure in enumerate(bars.values()):
+        if np.isnan(estimates["advantage", measure][0]):
+            axes.text(
+                place,
+                0.02,
+                "no states",
+                ha="center",
+                size=8,
+                color=GREY,
+                transform=axes.get_xaxis_transform(),
+            )
+    axes.set_xlim(-0.6, len(bars) - 0.4)
+    axes.set_xticks(
+        places, [textwrap.fill(name, 8, break_long_words=False) for name in bars], size=9
+    )
     tidy(axes)

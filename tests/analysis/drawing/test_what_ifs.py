@@ -81,7 +81,7 @@ def test_enduros_edits_change_only_their_own_part_of_the_screen(tmp_path, monkey
 def test_the_command_sets_ram(tmp_path, capsys):
     out = tmp_path / "a.png"
     words = ["what-if", "pong-dueling", "--at", "20", "--out", str(out)]
-    dueling.main([*words, "--ram", "0x0e=9", "13=8", "--ram", "14=7"])
+    dueling.main([*words, "--ram", "0x0e=9", "13=8"])
     assert "V goes from" in capsys.readouterr().out
     assert out.read_bytes().startswith(b"\x89PNG")
     with pytest.raises(SystemExit, match="--erase takes X,Y,W,H in whole numbers"):
