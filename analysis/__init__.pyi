@@ -15,8 +15,8 @@ from .recording.storage import Recording as Recording
 from .recording.storage import load_recording as load_recording
 from .studies.advantage_study import advantage as advantage
 from .studies.attention_study import attention as attention
-from .studies.audit_study import audit as audit
 from .studies.corridor_study import corridor as corridor
 from .studies.corridor_study import gae_figure as gae_figure
 from .studies.lesson_figures import identifiability_figure as identifiability_figure
 from .studies.lesson_figures import update_figure as update_figure
+from .studies.map_audit.study import audit as audit

@@ -9,7 +9,7 @@ def run(seconds: float) -> None:
     agent = repro.load_agent("pong-dueling")
     contenders = {
         "bare emulator": bare_emulator("pong"),
-        "evaluate, 30 games": lambda: repro.evaluate(agent).steps_played,
+        "evaluate, 30 episodes": lambda: repro.evaluate(agent).steps_played,
     }
     rates = race(contenders, seconds, turns=3)
     print("Evaluating pong-dueling")

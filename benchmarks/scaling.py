@@ -1,6 +1,6 @@
 """Every command and its function, on a small and a ten-times input.
 
-The game is one that nothing was tuned on, but for `attention`, which knows only Enduro.
+The game is one that nothing was tuned on, but for `attention`, which does most on Enduro.
 """
 
 import shutil
@@ -122,9 +122,9 @@ CASES = [
         lambda n, out: analysis.advantage(RUN, out, horizon=20, rollouts=4, states=n),
     ),
     Case(
-        "attention enduro{n}.safetensors --games 2 --out {out}",
+        "attention enduro{n}.safetensors --episodes 2 --out {out}",
         1000,
-        lambda n, out: analysis.attention(f"enduro{n}.safetensors", out, games=2),
+        lambda n, out: analysis.attention(f"enduro{n}.safetensors", out, episodes=2),
         _short_enduro,
     ),
     Case(

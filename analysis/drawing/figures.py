@@ -22,6 +22,7 @@ from repro.agents.agent import Agent, check_observations
 from repro.agents.checkpoints import load_agent
 from repro.agents.sources import locate
 from repro.atari.emulator import picture
+from repro.config.plugins import takes_plugin
 from repro.system.counts import format_count
 from repro.system.errors import UserError, require_at_least
 from repro.system.files import check_output
@@ -30,6 +31,7 @@ from repro.system.progress import Progress
 _MOST_MOMENTS = 12
 
 
+@takes_plugin
 def figure(
     agent: AgentSource,
     out: str | Path,
@@ -90,6 +92,7 @@ def figure(
     return save_sheet(drawn, f"{loaded.name}, seed {seed}, {where}. {legend} {rule}", out)
 
 
+@takes_plugin
 def draw_maps(
     agent: AgentSource,
     observations: np.ndarray,

@@ -14,6 +14,7 @@ from analysis.drawing.overlays import Palette, find_palette
 from analysis.drawing.video_files import write_gif, write_mp4
 from analysis.maps.methods import methods_or_none
 from analysis.recording.storage import Recording, load_recording
+from repro.config.plugins import takes_plugin
 from repro.system.errors import UserError
 from repro.system.files import atomic_path, check_output
 from repro.system.notebook import ShownPath
@@ -63,6 +64,7 @@ def render(
     return ShownPath(out)
 
 
+@takes_plugin
 def saliency_video(
     agents: "AgentSource | Sequence[AgentSource]",
     out: str | Path,

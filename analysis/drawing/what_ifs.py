@@ -23,6 +23,7 @@ from repro.agents.agent import Agent
 from repro.agents.checkpoints import load_agent
 from repro.atari.emulator import Emulator, picture
 from repro.config.kinds import LABELS
+from repro.config.plugins import takes_plugin
 from repro.system.errors import UserError, require_at_least
 from repro.system.files import check_output
 from repro.system.notebook import ShownPath
@@ -42,6 +43,7 @@ class WhatIf(NamedTuple):
         return ShownPath(self.path)._repr_mimebundle_()
 
 
+@takes_plugin
 def what_if(
     agent: AgentSource,
     out: str | Path,

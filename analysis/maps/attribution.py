@@ -15,6 +15,7 @@ from analysis.questions import Question
 from repro.agents.agent import Agent, check_observations
 from repro.agents.checkpoints import load_agent
 from repro.atari.games import SIDE
+from repro.config.plugins import takes_plugin
 from repro.speed.runtime import keep_freed_memory
 from repro.system.errors import UserError, require_at_least
 
@@ -31,6 +32,7 @@ class Maps(NamedTuple):
         return preview(self.value, self.advantage)
 
 
+@takes_plugin
 def saliency(
     agent: Agent | str | Path,
     observations: np.ndarray | Tensor,

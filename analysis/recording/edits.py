@@ -11,6 +11,7 @@ from analysis.recording.player import AgentSource, Moment
 from repro.agents.checkpoints import load_agent
 from repro.atari.emulator import Emulator, Screens, observed_frame, picture, pushed
 from repro.atari.games import STACK
+from repro.config.plugins import takes_plugin
 from repro.system.errors import UserError
 
 # Changes in place the pixels [2, height, 160, 4] of a step's screens: red, green, blue and grey.
@@ -113,6 +114,7 @@ def _area(x: int, y: int, width: int, height: int, shape: Sequence[int]) -> tupl
     return slice(y, y + height), slice(x, x + width)
 
 
+@takes_plugin
 def to_observation(agent: AgentSource, screens: npt.ArrayLike) -> np.ndarray:
     """What `agent` would see, uint8 [4, 84, 84], after steps that showed these colour screens.
 

@@ -13,6 +13,7 @@ from repro.agents.agent import Agent
 from repro.agents.checkpoints import load_agent
 from repro.atari.emulator import Position
 from repro.atari.games import STACK
+from repro.config.plugins import takes_plugin
 from repro.system.errors import require_at_least
 from repro.system.progress import Progress
 
@@ -43,6 +44,7 @@ class _Candidate(NamedTuple):
     pressing: bool
 
 
+@takes_plugin
 def choose_moments(
     agent: AgentSource, seed: int = 0, *, steps: int = SEARCH_STEPS, progress: bool = False
 ) -> tuple[int, int]:

@@ -19,12 +19,14 @@ from repro.agents.checkpoints import load_agent
 from repro.atari.emulator import picture
 from repro.atari.games import Game
 from repro.atari.onlookers import Onlooker
+from repro.config.plugins import takes_plugin
 from repro.system.errors import UserError, require_at_least
 from repro.system.progress import Progress
 
 _SCALE_STEPS = 64
 
 
+@takes_plugin
 def record(
     agents: AgentSource | Sequence[AgentSource],
     steps: int = 450,

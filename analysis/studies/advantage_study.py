@@ -35,7 +35,7 @@ from analysis.studies.workers import Workers
 from repro import returns
 from repro.agents.agent import Agent
 from repro.agents.checkpoints import load_agent
-from repro.config.plugins import loaded_files
+from repro.config.plugins import loaded_files, takes_plugin
 from repro.system.errors import UserError, require_at_least
 from repro.system.files import check_output
 from repro.system.progress import Progress
@@ -72,6 +72,7 @@ class Draw(NamedTuple):
         return {n: None if x is None else float(np.sqrt(np.mean(x**2))) for n, x in parts.items()}
 
 
+@takes_plugin
 def advantage(
     agent: AgentSource,
     out: str | Path,

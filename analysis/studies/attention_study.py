@@ -20,6 +20,7 @@ from analysis.studies import attention_plots
 from analysis.studies.enduro_attention import CarTrials, Measures, by_nearest_car, mean_or_nan
 from repro.agents.agent import Agent
 from repro.atari.emulator import Position
+from repro.config.plugins import takes_plugin
 from repro.system.errors import UserError, require_at_least
 from repro.system.files import check_output
 from repro.system.notebook import ShownPath
@@ -37,6 +38,7 @@ class _Episode(NamedTuple):
     measures: Measures
 
 
+@takes_plugin
 def attention(
     agents: AgentSource | Sequence[AgentSource],
     out: str | Path,

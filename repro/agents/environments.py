@@ -13,9 +13,11 @@ from repro.agents.agent import Agent
 from repro.agents.checkpoints import load_agent
 from repro.atari.emulator import Emulator, action_names
 from repro.atari.games import OBSERVATION_SHAPE, STEPS_PER_SECOND, Game
+from repro.config.plugins import takes_plugin
 from repro.system.errors import UserError
 
 
+@takes_plugin
 def make_env(agent: Agent | str | Path, *, render_mode: str | None = None) -> "AtariEnv":
     """The environment in which `agent.act` sees the frames that the agent was trained on.
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from analysis.reporting.intervals import Estimate, stratified_interval
 from analysis.studies.evidence import FEWEST_STATES, above_chance
-from analysis.studies.map_fidelity import likeness
-from analysis.studies.pointing import Pointing
+from analysis.studies.map_audit.fidelity import likeness
+from analysis.studies.map_audit.pointing import Pointing
 from repro.system.notebook import ShownPath
 
 STILL_ALIKE = 0.5

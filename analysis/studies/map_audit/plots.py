@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from analysis.drawing.overlays import PALETTES, Scale, overlay
 from analysis.maps.methods import METHODS
 from analysis.reporting.plots import GREY, PANEL_INCHES, legend_below, line_style, literal, panel
-from analysis.studies.audit_findings import STILL_ALIKE, Findings, tested_stage
+from analysis.studies.map_audit.findings import STILL_ALIKE, Findings, tested_stage
 
 _OUTPUTS = {"value": "V", "advantage": "A of the best action"}
 

@@ -5,7 +5,7 @@ import pytest
 
 import repro
 from analysis.recording.player import Player
-from analysis.studies.pointing import pointing, threat_to
+from analysis.studies.map_audit.pointing import pointing, threat_to
 
 
 def test_a_map_must_peak_on_the_car_and_a_flat_one_does_not():

@@ -11,8 +11,8 @@ import analysis
 import repro
 from analysis.maps.methods import METHODS, Method
 from analysis.reporting.intervals import Estimate
-from analysis.studies.audit_findings import Audit, Findings
-from analysis.studies.map_fidelity import insertion_curves, likeness, scrambled, stages
+from analysis.studies.map_audit.fidelity import insertion_curves, likeness, scrambled, stages
+from analysis.studies.map_audit.findings import Audit, Findings
 
 
 def test_insertion_restores_the_most_salient_pixels_first(agent, observations):

@@ -16,10 +16,9 @@ from analysis.recording.player import AgentSource, Player
 from analysis.reporting.intervals import Estimate, mean_estimate
 from analysis.reporting.pages import write_page, write_table
 from analysis.reporting.plots import embedded
-from analysis.studies import audit_plots, pointing
-from analysis.studies.audit_findings import STILL_ALIKE, Audit, Findings, tested_stage
 from analysis.studies.evidence import FEWEST_STATES
-from analysis.studies.map_fidelity import (
+from analysis.studies.map_audit import plots, pointing
+from analysis.studies.map_audit.fidelity import (
     StreamMaps,
     insertion_curves,
     likeness,
@@ -27,10 +26,12 @@ from analysis.studies.map_fidelity import (
     scrambled,
     stages,
 )
+from analysis.studies.map_audit.findings import STILL_ALIKE, Audit, Findings, tested_stage
 from repro.agents.agent import Agent
 from repro.agents.checkpoints import load_agent
 from repro.atari.emulator import picture
 from repro.atari.games import SIDE
+from repro.config.plugins import takes_plugin
 from repro.networks import DuelingNetwork
 from repro.scores import action_gaps
 from repro.system.errors import UserError, require_at_least
@@ -43,6 +44,7 @@ MOST_STATES = 2000
 _UNCHANGED = 1e-5  # of a map's peak
 
 
+@takes_plugin
 def audit(
     agent: AgentSource,
     out: str | Path,
@@ -89,7 +91,7 @@ def audit(
     by_stream = {f.stream: [g for g in findings if g.stream == f.stream] for f in findings}
     shown = int(action_gaps(loaded.streams(observations).advantage.cpu().numpy()).argmax())
     examples = {
-        method: audit_plots.example(own, screens[shown], shown)
+        method: plots.example(own, screens[shown], shown)
         for method in names
         if (own := [found for found in findings if found.method == method])
     }
@@ -120,11 +122,11 @@ def _panels(
     panels: dict[str, Any] = {"insertion": [], "randomisation": [], "agreement": []}
     for stream, findings in by_stream.items():
         for fill, random in control[stream].items():
-            figure = audit_plots.insertion(findings, fill, random)
+            figure = plots.insertion(findings, fill, random)
             panels["insertion"].append(embedded(figure, out / f"insertion-{stream}-{fill}.png"))
         for test, figure in (
-            ("randomisation", audit_plots.randomisation(findings)),
-            ("agreement", audit_plots.agreement(findings, alike)),
+            ("randomisation", plots.randomisation(findings)),
+            ("agreement", plots.agreement(findings, alike)),
         ):
             panels[test].append(embedded(figure, out / f"{test}-{stream}.png"))
     urls = {name: embedded(figure, out / f"maps-{name}.png") for name, figure in examples.items()}
