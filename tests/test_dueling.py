@@ -27,7 +27,8 @@ def test_train_evaluate_film_and_compare(tmp_path, monkeypatch, capsys):
     dueling.main(["render", "clip.npz", "--out", "clip.mp4"])
     dueling.main(["compare", run, f"{run}/latest.safetensors", "pong-dqn", "--out", "report"])
     assert (tmp_path / "clip.mp4").stat().st_size > 1000
-    assert len((tmp_path / "report/summary.csv").read_text().splitlines()) == 4
+    # The run and its own checkpoint are one agent.
+    assert len((tmp_path / "report/summary.csv").read_text().splitlines()) == 3
 
 
 def test_list(capsys):

@@ -16,5 +16,5 @@ def test_epsilon_is_the_share_of_random_steps_however_long_they_are_held(longest
 
 
 def test_actions_are_held_only_until_epsilon_settles():
-    longest = [schedules.longest_random_steps(Settings(), f) for f in (0, 199_999, 200_000)]
+    longest = [schedules.longest_random_steps(make_settings({}), f) for f in (0, 199_999, 200_000)]
     assert longest == [100, 100, 1]
