@@ -9,7 +9,9 @@ import tyro
 
 from repro.system.hardware import usable_cores
 
-Part = Literal["training", "policies", "replay", "evaluation", "saliency", "scaling", "functions"]
+Part = Literal[
+    "training", "policies", "replay", "resuming", "evaluation", "saliency", "scaling", "functions"
+]
 
 
 def main(

@@ -28,8 +28,8 @@ def write_mp4(draw: Frames, path: Path) -> None:
     with av.open(str(path), "w", "mp4", options={"movflags": "+faststart"}) as container:
         options = {"crf": "18", "preset": "ultrafast"}
         stream: Any = container.add_stream("libx264", rate=STEPS_PER_SECOND, options=options)
-        stream.height, stream.width = first.shape[:2]  # the pixel format is yuv420p by default
         codec = stream.codec_context
+        codec.height, codec.width = first.shape[:2]  # the pixel format is yuv420p by default
         codec.colorspace, codec.color_range = _SMPTE170M, _LIMITED_RANGE
         codec.color_primaries, codec.color_trc = _BT709, _SRGB
         codec.thread_type = "FRAME"
@@ -57,11 +57,8 @@ def write_gif(draw: Frames, path: Path) -> None:
     first = next(frames)
     with av.open(str(path), "w", "gif") as container:
         stream: Any = container.add_stream("gif", rate=STEPS_PER_SECOND)
-        stream.height, stream.width, stream.codec_context.format = (
-            first.height,
-            first.width,
-            first.format,
-        )
+        codec = stream.codec_context
+        codec.height, codec.width, codec.format = first.height, first.width, first.format
         for frame in chain([first], frames, [None]):
             container.mux(stream.encode(frame))
 

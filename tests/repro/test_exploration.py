@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from repro import Settings, schedules
+from repro import schedules
+from repro.config.presets import make_settings
 from repro.exploration import EpsilonGreedy
 
 

@@ -55,7 +55,8 @@ def test_the_mp4_is_h264_at_game_speed_and_shows_what_was_drawn(recording, tmp_p
     path = analysis.render(recording, tmp_path / "a clip é.mp4")
     with av.open(str(path)) as container:
         video = container.streams.video[0]
-        assert (video.codec.name, video.pix_fmt, video.average_rate) == ("h264", "yuv420p", 15)
+        codec = video.codec_context
+        assert (codec.name, codec.pix_fmt, video.average_rate) == ("h264", "yuv420p", 15)
     frames = decoded(path)
     assert len(frames) == 70
     drawn = next(panels.frames(recording, "jacobian", PALETTES["red"]))
