@@ -10,12 +10,13 @@ from repro.atari.resumable import RESEED_STEPS
 from repro.training.rounds import make_envs
 from repro.training.throughput import steady_training
 
-# The length of a long episode: a close match of Pong, and five days of Enduro, or 1,400 points.
-EPISODE_STEPS = {"pong": 4_000, "enduro": 5 * 3_328}
+# A long log of actions. In Pong it is a close match after episodes that just missed a new seed.
+# Enduro gets one after every episode, and five days of it are worth about 1,400 points.
+LOGGED_STEPS = {"pong": RESEED_STEPS + 4_000, "enduro": 5 * 3_328}
 
 
 def run(seconds: float) -> None:
-    for game, length in EPISODE_STEPS.items():
+    for game, length in LOGGED_STEPS.items():
         _measure(game, length, seconds)
 
 
@@ -40,5 +41,5 @@ def _measure(game: str, length: int, seconds: float) -> None:
         "a second",
         f"at most {training / RESEED_STEPS / seeding:.1%} of training",
     )
-    longest = settings.envs * ((RESEED_STEPS + length) / replaying + 2 / seeding)
-    report("replaying", rates["replaying"], "steps/s", f"at most {longest:.0f} s a resume")
+    longest = settings.envs * (length / replaying + 2 / seeding)
+    report("replaying", rates["replaying"], "steps/s", f"{longest:.0f} s for a long resume")
