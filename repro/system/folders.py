@@ -50,10 +50,11 @@ def protect_runs(path: Path) -> None:
     """Refuse a path that belongs to a run: only that run's own training may write there."""
     path = path.resolve()
     for entry in (path, path.parent):
-        is_run = (entry.parent / CONFIG).is_file() or entry.exists()
-        if entry.name.lower() in _RUN_ENTRIES and is_run and _holds_results(entry.parent):
+        if entry.name.lower() in _RUN_ENTRIES and _is_a_run(entry.parent):
             raise UserError(f"{path} belongs to the run in {entry.parent}. Choose another --out.")
 
 
-def _holds_results(folder: Path) -> bool:
-    return any((folder / name).exists() for name in (LATEST, BEST, EPISODES, f"{RESUME}/{STATE}"))
+def _is_a_run(folder: Path) -> bool:
+    """Weights alone may be a user's own files that happen to have these names."""
+    found = {name for name in _RUN_ENTRIES if (folder / name).exists()}
+    return len(found) > 1 and bool(found & {CONFIG, EPISODES, RESUME})

@@ -91,6 +91,12 @@ def test_no_other_command_writes_a_runs_files(run, name):
     assert check_output(run / "clip.mp4", [".mp4"]) == ".mp4"
 
 
+def test_a_users_own_checkpoints_may_have_a_runs_names(tmp_path):
+    for name in 2 * ["latest.safetensors", "best.safetensors", "snapshots/1.safetensors"]:
+        repro.save_agent(random_agent(), tmp_path / name)
+    assert len(contents(tmp_path)) == 3
+
+
 def test_a_run_that_diverged_with_nothing_saved_can_be_tried_again(tmp_path):
     with pytest.raises(UserError, match="diverged"):
         tiny_run(tmp_path, 400, learning_rate=1e30)
