@@ -24,7 +24,8 @@ def test_an_installed_copy_trains_renders_and_compares(tmp_path, source):
     tools = tmp_path / "venv" / ("Scripts" if sys.platform == "win32" else "bin")
     run(tools / "pip", "install", "--quiet", "--constraint", ROOT / "constraints.txt", package)
 
-    run(tools / "dueling", "train", "pong", "--frames", "400", "--out", "мой run", *flags(TINY))
+    tiny = flags(TINY | {"eval_episodes": 1})
+    run(tools / "dueling", "train", "pong", "--frames", "400", "--out", "мой run", *tiny)
     for out in ("my clip.mp4", "游戏.html"):
         run(tools / "dueling", "saliency", "enduro-dueling", "--steps", "5", "--out", out)
         assert (tmp_path / out).stat().st_size > 10_000
