@@ -7,9 +7,8 @@ from dataclasses import dataclass, fields
 from functools import cache
 from typing import Any
 
-import numpy as np
-
 from repro.atari.preprocessing import PREPROCESSING
+from repro.system.counts import plain_value
 from repro.system.errors import UserError, check_types, require_at_least
 
 FRAMES_PER_STEP = 4
@@ -74,7 +73,7 @@ def make_game(spelling: str, **rules: Any) -> Game:
     known = [field.name for field in fields(Game)[1:]]
     if unknown := sorted(set(rules) - set(known)):
         raise UserError(f"Unknown option {unknown[0]}. A game's rules are {', '.join(known)}.")
-    rules = {name: v.item() if isinstance(v, np.generic) else v for name, v in rules.items()}
+    rules = {name: plain_value(v) for name, v in rules.items()}
     given = Game(resolve_game(spelling), **rules)
     check_types(given)
     usual: dict[str, Any] = dict.fromkeys(PREPROCESSING[given.preprocessing].usual, True)

@@ -5,11 +5,9 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
-import numpy as np
-
 from repro.atari.games import resolve_game
 from repro.config.settings import FIELDS, Settings, flag_for
-from repro.system.counts import parse_count
+from repro.system.counts import parse_count, plain_value
 from repro.system.errors import UserError, union_members
 
 DEFAULT_PRESET = "fast"
@@ -117,8 +115,7 @@ def _parsed(name: str, value: Any) -> Any:
         near = difflib.get_close_matches(name, FIELDS, n=1)
         hint = f" Did you mean {near[0]}?" if near else ""
         raise UserError(f"There is no setting {name!r}.{hint}")
-    if isinstance(value, np.generic):
-        value = value.item()
+    value = plain_value(value)
     if isinstance(value, PurePath):
         value = str(value)
     if int in union_members(FIELDS[name].type) and type(value) in (str, float):

@@ -10,8 +10,6 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from repro.agents import run_files
 from repro.atari.games import resolve_game
 from repro.config.plugins import takes_plugin
@@ -21,6 +19,7 @@ from repro.scores import paper_scores
 from repro.sweeps.local_jobs import Job, run_here
 from repro.sweeps.ray_jobs import run_on_ray
 from repro.sweeps.variations import check_size, variations
+from repro.system.counts import plain_value
 from repro.system.errors import UserError, require_at_least
 from repro.system.files import check_output
 from repro.system.hardware import choose_device, usable_cores, usable_memory
@@ -155,7 +154,7 @@ def _distinct(values: Iterable[Any]) -> list[Any]:
     """The values of one of a sweep's axes, with NumPy's numbers as Python's."""
     if isinstance(values, str) or not isinstance(values, Iterable) or not (given := list(values)):
         raise UserError("Give a list of at least one game, one agent and one seed.")
-    return list(dict.fromkeys(v.item() if isinstance(v, np.generic) else v for v in given))
+    return list(dict.fromkeys(plain_value(v) for v in given))
 
 
 def _reached(folder: Path, name: str) -> run_files.Score:

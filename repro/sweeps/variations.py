@@ -7,11 +7,9 @@ from dataclasses import Field
 from itertools import product
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from repro.config.presets import parse_choices
 from repro.config.settings import FIELDS
-from repro.system.counts import parse_count
+from repro.system.counts import parse_count, plain_value
 from repro.system.errors import UserError, union_members
 
 MOST_RUNS = 10_000
@@ -104,8 +102,7 @@ def _setting(spelling: str) -> Field[Any]:
 def _typed(name: str, value: Any) -> Any:
     """A value in its setting's type, so that 1e-4 and 0.0001 name one folder."""
     kinds = union_members(_setting(name).type)
-    if isinstance(value, np.generic):
-        value = value.item()
+    value = plain_value(value)
     word = str(value).strip()
     if word.lower() == "none" and type(None) in kinds:
         return None

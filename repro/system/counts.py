@@ -1,10 +1,18 @@
-"""Counts as people write them: 2M, 500k, 1e6."""
+"""Numbers as people give them: 2M, 500k, 1e6, or NumPy's own."""
 
 from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import numpy as np
 
 from repro.system.errors import UserError
 
 _SUFFIXES = {"k": 10**3, "m": 10**6, "b": 10**9}
+
+
+def plain_value(value: Any) -> Any:
+    """A NumPy scalar as Python's own number or string. Anything else is handed back."""
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def parse_count(text: str) -> int:

@@ -19,6 +19,7 @@ from repro.atari.games import FRAMES_PER_STEP
 from repro.atari.resumable import ResumableEmulator
 from repro.config.plugins import takes_plugin
 from repro.config.settings import Settings
+from repro.learners import State
 from repro.speed.mixed_precision import prefixed, under
 from repro.system.counts import format_count
 from repro.system.errors import UserError
@@ -77,9 +78,7 @@ class _Run:
         self.episodes: list[Score] = []
         self.evaluations = Evaluations(settings)
         self.envs: ResumableEmulator | None = None
-        self.in_progress: dict[
-            str, torch.Tensor
-        ] = {}  # the saved episodes, until they are replayed
+        self.in_progress: State = {}  # the saved episodes, until they are replayed
         self.saved_at = 0.0
         if settings.start_from and not self.store.exists():
             start_from_checkpoint(self.learner)
@@ -138,15 +137,17 @@ class _Run:
         settings, report_at = self.settings, 0.0
         with rounds(self.learner, envs) as play_round, Progress(self.title, self.progress) as bar:
             while True:
-                before = self.frames
-                if self._doublings(before + settings.frames_per_round) > self._doublings(before):
+                after = self.frames + settings.frames_per_round
+                snapshot_due = self._doublings(after) > self._doublings(self.frames)
+                if snapshot_due:
                     self._save_once()
                 scores, seconds = play_round().scores.tolist(), self.clock.seconds
                 for score in scores:
                     self.episodes.append(Score(self.frames, seconds, score))
                     monitor.log(self.frames, {"charts/episodic_return": score})
-                if self._doublings(self.frames) > self._doublings(before):
-                    self._write_weights(Path(run_files.SNAPSHOTS, f"{self.frames:010d}"), half=True)
+                if snapshot_due:
+                    path = self.folder / run_files.SNAPSHOTS / f"{after:010d}.safetensors"
+                    write_agent(self._agent(), path, half=True)
                 stop = signals or self._finished() or self.evaluations.due(self.frames, seconds)
                 save = seconds >= self.saved_at + settings.save_period_seconds
                 if stop or save or seconds >= report_at:
@@ -217,12 +218,9 @@ class _Run:
             )
             if result is not None:
                 if self.evaluations.latest_is_best():
-                    self._write_weights(Path(run_files.BEST))
+                    write_agent(self._agent(), self.folder / run_files.BEST)
                 monitor.log(self.frames, {"eval/episodic_return": result.mean})
                 log.info("At %s frames: %s.", format_count(self.frames), result.summary())
-
-    def _write_weights(self, name: Path, half: bool = False) -> None:
-        write_agent(self._agent(), (self.folder / name).with_suffix(".safetensors"), half)
 
     def _save_once(self) -> None:
         """Call this before writing weights: a folder with weights and no state cannot go on."""
