@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from repro.agents.agent import Agent
+from repro.agents.compact_weights import in_float16, in_float32, in_int8
 from repro.agents.distributional import build_any_network
 from repro.agents.headers import make_header, read_header
 from repro.agents.sources import checkpoint_in, locate, name_of
@@ -38,23 +39,23 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     return {name: t.clone() for name, t in safetensors.torch.load_file(path).items()}, metadata
 
 
-def save_agent(agent: Agent, path: str | Path, *, half: bool = False) -> None:
-    """Write a checkpoint. `half` stores the weights as float16, for half the size."""
+def save_agent(agent: Agent, path: str | Path, *, half: bool = False, int8: bool = False) -> None:
+    """Write a checkpoint. `half` stores the weights as float16, for half the size. `int8` also
+    stores the hidden layers as int8, for about a quarter."""
     protect_runs(Path(path))
-    write_agent(agent, Path(path), half)
+    write_agent(agent, Path(path), half, int8)
 
 
-def write_agent(agent: Agent, path: Path, half: bool = False) -> None:
+def write_agent(agent: Agent, path: Path, half: bool = False, int8: bool = False) -> None:
     """`save_agent` for the run that owns `path`."""
     if not isinstance(agent.network, EncodedNetwork):
         raise UserError("A checkpoint cannot hold your own module's code. Save it with torch.")
-    tensors = agent.network.state_dict()
-    if half:
-        tensors |= {name: weight.half() for name, weight in agent.network.named_parameters()}
+    network = agent.network
+    tensors = in_int8(network) if int8 else in_float16(network) if half else network.state_dict()
     metadata = {
         "kind": agent.kind,
         "game": asdict(agent.game),
-        "network": asdict(agent.network.architecture),
+        "network": asdict(network.architecture),
         "discount": agent.discount,
         "frames": agent.frames,
         "settings": agent.settings,
@@ -80,8 +81,7 @@ def load_agent(source: str | Path | Agent, device: str = "auto") -> Agent:
         # On the meta device, nothing is allocated before the shapes are known to match.
         with torch.device("cpu" if plugins_in(vars(architecture)) else "meta"):
             network = build_any_network(architecture)
-        weights = {name: t.float() if t.is_floating_point() else t for name, t in tensors.items()}
-        network.load_state_dict(weights, assign=True)
+        network.load_state_dict(in_float32(tensors), assign=True)
         agent = Agent(
             network,
             game,

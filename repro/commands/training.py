@@ -94,14 +94,17 @@ def evaluate(
         print(f"  {label:<18}{paper[column]:>10,.1f}")
 
 
-def pack(run: Annotated[Path, tyro.conf.arg(metavar="RUN")], /, out: Path) -> None:
+def pack(
+    run: Annotated[Path, tyro.conf.arg(metavar="RUN")], /, out: Path, int8: bool = False
+) -> None:
     """Make a small copy of a run to share: float16 weights, curves and a card.
 
     Args:
         run: A run folder.
         out: A new folder for the copy.
+        int8: Store the hidden layers as int8, which halves the file again.
     """
-    print(repro.pack(run, out, progress=True))
+    print(repro.pack(run, out, int8=int8, progress=True))
 
 
 def list_() -> None:

@@ -13,11 +13,16 @@ from repro.evaluation import Evaluation
 HUB_CARD = "README.md"
 
 
-def hub_card(agent: Agent, evaluation: Evaluation, command: str) -> str:
+def hub_card(
+    agent: Agent, evaluation: Evaluation, with_sticky: Evaluation | None, command: str
+) -> str:
     """The text of README.md for a run that `command` trains and that scored `evaluation`."""
     game, count = agent.game, len(evaluation.scores)
     title = f"{agent.kind} on {game.title}"
-    score = f"{evaluation.mean:.2f} +/- {np.std(evaluation.scores):.2f}"
+    score, also = _score(evaluation), ""
+    if with_sticky:
+        probability = with_sticky.sticky_actions
+        also = f"\nWith sticky actions at {probability:g}, it scored {_score(with_sticky)}."
     sticky = (
         f"sticky actions at {game.sticky_actions:g}" if game.sticky_actions else "no sticky actions"
     )
@@ -40,7 +45,7 @@ A `{agent.kind}` agent that was trained for {agent.frames:,} frames of Atari {ga
 
 It scored **{score}**, the mean and standard deviation of {count} episodes. Scores are raw and cover
 all lives. Episodes began with up to {game.max_noops} no-op frames and were cut off at
-{game.max_episode_frames:,} frames, with {sticky} and ε = {evaluation.epsilon:g}.{cut_off}
+{game.max_episode_frames:,} frames, with {sticky} and ε = {evaluation.epsilon:g}.{cut_off}{also}
 
 ## Use
 
@@ -66,6 +71,10 @@ An observation is four grey 84x84 frames. The actions are {", ".join(action_name
 
 `{CONFIG}` holds every setting, and `{EPISODES}` the score of each training episode.
 """
+
+
+def _score(evaluation: Evaluation) -> str:
+    return f"{evaluation.mean:.2f} +/- {np.std(evaluation.scores):.2f}"
 
 
 def _front_matter(agent: Agent, title: str, score: str) -> str:

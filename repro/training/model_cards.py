@@ -9,9 +9,12 @@ from repro.config.settings import Settings, flag_for
 from repro.evaluation import Evaluation
 
 
-def write_card(path: Path, settings: Settings, evaluation: Evaluation) -> None:
+def write_card(
+    path: Path, settings: Settings, evaluation: Evaluation, sticky: Evaluation | None = None
+) -> None:
     command = training_command(settings, evaluation.frames_trained)
-    run_files.write_json(path, {"command": command, "evaluation": evaluation.as_dict()})
+    card = {"command": command, "evaluation": evaluation.as_dict()}
+    run_files.write_json(path, card | ({"sticky_evaluation": sticky.as_dict()} if sticky else {}))
 
 
 def training_command(settings: Settings, frames: int) -> str:

@@ -43,6 +43,19 @@ def test_float16_halves_the_weights_and_keeps_q(tmp_path, agent, observations):
 
 
 @pytest.mark.parametrize(
+    ("kind", "stream"), [("dueling", "value"), ("dqn", "q"), ("a2c", "policy")]
+)
+def test_int8_keeps_each_hidden_unit_to_half_a_step_of_its_own_scale(tmp_path, kind, stream):
+    agent, name = random_agent("pong", kind), f"{stream}.hidden.weight"
+    weight = agent.network.state_dict()[name]
+    weight[0], weight[1] = 0, weight[1] * 1000
+    save_agent(agent, tmp_path / "small.safetensors", int8=True)
+    assert read_tensors(tmp_path / "small.safetensors")[0][name].dtype == torch.int8
+    loaded = load_agent(tmp_path / "small.safetensors", "cpu").network.state_dict()[name]
+    assert ((loaded - weight).abs() <= weight.abs().amax(dim=1, keepdim=True) / 253).all()
+
+
+@pytest.mark.parametrize(
     ("change", "cause"),
     [
         ({"format": 99}, "Upgrade dueling"),

@@ -2,10 +2,14 @@ import json
 import re
 
 import numpy as np
+import pytest
+import torch
 import yaml
 from toys import tiny_run
 
+import dueling
 import repro
+from repro.agents.checkpoints import read_tensors
 
 
 def test_the_card_has_the_hubs_metadata_and_an_example_that_runs(tmp_path, monkeypatch):
@@ -23,3 +27,16 @@ def test_the_card_has_the_hubs_metadata_and_an_example_that_runs(tmp_path, monke
     names = {}
     exec(re.search(r"```python\n(.*?)```", body, re.S)[1], names)
     assert names["observation"].shape == (4, 84, 84)
+
+
+@pytest.mark.parametrize("trained_with", [0.0, 0.1])
+def test_both_cards_give_a_score_with_sticky_actions(tmp_path, trained_with):
+    tiny_run(tmp_path / "run", 200, max_episode_frames=80, sticky_actions=trained_with)
+    dueling.main(["pack", str(tmp_path / "run"), "--out", str(tmp_path / "packed"), "--int8"])
+    card = json.loads((tmp_path / "packed/card.json").read_text())
+    played = [card[name]["sticky_actions"] for name in card if name.endswith("evaluation")]
+    assert played == ([0.1] if trained_with else [0.0, 0.25])
+    text = (tmp_path / "packed/README.md").read_text(encoding="utf-8")
+    assert f"sticky actions at {played[-1]}" in text
+    small = tmp_path / "packed/latest.safetensors"
+    assert read_tensors(small)[0]["value.hidden.weight"].dtype == torch.int8
