@@ -1,6 +1,7 @@
 """The Q-learner as training runs it, with each batch prepared a round before its update."""
 
 import copy
+import math
 import weakref
 from functools import partial
 from typing import Any
@@ -21,7 +22,7 @@ from repro.training.averaging import WeightAverage
 
 
 class PipelinedQLearner(QLearner):
-    """`learn` may run on one thread while another calls `prepare`, `act` and `observe`.
+    """`start_learning` may run on one thread while another calls `prepare`, `act` and `observe`.
 
     The first has the online network to itself. The second has the replay, the target network and
     the actor, which is a copy of the online network as the round began. They meet only in
@@ -49,8 +50,16 @@ class PipelinedQLearner(QLearner):
         return self.average.network
 
     def learn(self) -> None:
-        for ids, prepared in self._this_round:
-            self.learn_from(ids, prepared)
+        while self._this_round:
+            self.learn_from(*self._this_round.pop(0))
+
+    def start_learning(self) -> bool:
+        # With `early_argmax`, preparing a batch takes about as long as learning from it, and
+        # otherwise half as long. A fixed split, unlike a race, gives the same weights every time.
+        count = len(self._this_round)
+        for _ in range(count if self.settings.early_argmax else math.ceil(count / 2)):
+            self.learn_from(*self._this_round.pop(0))
+        return bool(self._this_round)
 
     def prepare(self) -> None:
         frames = self.frames + self.settings.frames_per_round  # as this round ends

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import torch
@@ -37,8 +37,9 @@ def _cores(settings: Settings) -> int:
 @contextmanager
 def rounds(learner: Learner, envs: VectorEmulator) -> Iterator[Callable[[], Step]]:
     """Give the function that plays one round."""
-    # On a CPU, half of the cores learn while the other half prepare batches and act. A GPU works
-    # in the background, as the emulators do, so there one thread keeps both busy.
+    # On a CPU, half of the cores learn while the other half prepare batches and act, and then all
+    # of them share the updates that are left. A GPU works in the background, as the emulators do,
+    # so there one thread keeps both busy.
     two_threads = learner.overlaps and learner.device.type == "cpu"
 
     def collect() -> Step:
@@ -57,8 +58,11 @@ def rounds(learner: Learner, envs: VectorEmulator) -> Iterator[Callable[[], Step
     def play_round() -> Step:
         if two_threads:
             collecting = collector.submit(collect)
-            learner.learn()
+            unfinished = learner.start_learning()
             step = collecting.result()
+            if unfinished:
+                with torch_threads(cores) if cores > 1 else nullcontext():
+                    learner.learn()
         else:
             step = collect()
         learner.end_round()

@@ -42,3 +42,19 @@ def test_mps_is_evaluated_from_one_thread(threads_that_compute, monkeypatch, dev
     monkeypatch.setattr(repro.Agent, "streams", lambda _, seen: policy(seen)[0])
     play_episodes(policy, 2, seed=0, threads=2, progress=False)
     assert len(threads_that_compute) == threads
+
+
+def test_the_updates_that_outlast_the_collecting_get_all_cores_and_keep_their_order():
+    def play(threads):
+        choices = {"preset": "paper", "envs": 16, "threads": threads}
+        learner = PipelinedQLearner(make_settings(TINY | choices), 3, np.random.default_rng(0))
+        taken = []
+        learner.learn_from = lambda ids, _: taken.append((torch.get_num_threads(), ids.tolist()))
+        with rounds(learner, CueGames(16, learner.rng)) as play_round:
+            while learner.frames < 640:
+                play_round()
+        return zip(*taken[-8:], strict=True)
+
+    (_, alone), (cores, shared) = play(1), play(2)
+    assert cores == (1, 1, 2, 2) * 2
+    assert shared == alone
