@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
@@ -26,7 +26,7 @@ class Job(NamedTuple):
 
 
 # Whatever does the jobs yields each one as it ends, with its error if any, and None while it waits.
-Endings = Iterator[tuple[Job, str | None] | None]
+Endings = Generator[tuple[Job, str | None] | None, None, None]
 
 
 def run_here(jobs: Sequence[Job], workers: int) -> Endings:

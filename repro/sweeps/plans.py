@@ -134,7 +134,7 @@ def sweep(
         return outcomes
     endings = run_on_ray(plan.missing, ray) if ray else run_here(plan.missing, plan.workers)
     ended, total = 0, len(plan.missing)
-    with closing(endings), Progress("Sweep", progress) as bar:  # type: ignore[type-var]
+    with closing(endings), Progress("Sweep", progress) as bar:
         for ending in endings:
             if ending is not None:
                 (_, folder), error = ending
