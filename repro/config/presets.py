@@ -26,7 +26,6 @@ _FAST: dict[str, Any] = {
     "zero_sum_filters": True,
     "initialisation": "he",
     "rescale_gradient": False,
-    "advantage_gain": 10.0,
     "n_step": 12,
     "final_n_step": 3,
     "learning_rate": 5e-4,
@@ -58,6 +57,7 @@ _FAST_ACTOR_CRITIC: dict[str, Any] = {
     "anneal_end_frames": 10_000_000,
 }
 _FAST_BY_AGENT: dict[str, dict[str, Any]] = {
+    "dueling": {"advantage_gain": 10.0},
     "a2c": _FAST_ACTOR_CRITIC | {"envs": 8},
     "ppo": _FAST_ACTOR_CRITIC | {"envs": 16, "rollout_steps": 64, "batch_size": 128},
 }

@@ -148,3 +148,12 @@ def test_the_paper_preset_has_no_addition(agent):
     chosen = {"game": "pong", "agent": agent, "preset": "paper", "seed": 0}
     expected = chosen | additions_off | papers | where_it_is_silent | own.get(agent, {})
     assert make_settings(chosen).recipe() == expected
+
+
+@pytest.mark.parametrize("preset", ["fast", "paper"])
+@pytest.mark.parametrize("agent", ["dqn", "ddqn"])
+def test_a_single_stream_gets_no_advantage_gain_unless_it_is_asked_for(agent, preset):
+    assert make_settings({"agent": agent, "preset": preset}).advantage_gain == 1
+    assert (
+        make_settings({"agent": agent, "preset": preset, "advantage_gain": 3}).advantage_gain == 3
+    )
