@@ -216,6 +216,11 @@ class EncodedNetwork(Network):
     def forward(self, frames: Tensor) -> Streams:
         return self.heads(self.encoder(frames))
 
+    def ranking(self, frames: Tensor) -> Tensor:
+        """Scores [B, actions] that rank each state's actions as Q does, which is all that an
+        argmax needs."""
+        return self(frames).q
+
 
 class DuelingNetwork(EncodedNetwork):
     """The advantage stream α and the value stream β, joined by an aggregator."""
@@ -232,6 +237,12 @@ class DuelingNetwork(EncodedNetwork):
     def heads(self, features: Tensor) -> Streams:
         value, advantage = self.value(features), self.advantage(features)
         return Streams(value.squeeze(-1), centre(advantage), self.aggregate(value, advantage))
+
+    def ranking(self, frames: Tensor) -> Tensor:
+        # The paper's aggregators add the same amount to every action, so V need not be computed.
+        if self.architecture.aggregator in AGGREGATORS:
+            return self.advantage(self.encoder(frames))
+        return super().ranking(frames)
 
 
 class SingleStreamNetwork(EncodedNetwork):

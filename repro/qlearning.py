@@ -32,7 +32,7 @@ class Prepared(NamedTuple):
 
     batch: Batch
     q_target_t: Tensor
-    q_online_t: Tensor | None  # only with `early_argmax`
+    q_online_t: Tensor | None  # only with `early_argmax`, and only its argmax counts
     importance: Tensor | None  # only with prioritised replay
 
 
@@ -94,7 +94,7 @@ class QLearner(Learner):
 
     @torch.no_grad()
     def greedy(self, frames: Tensor) -> Tensor:
-        return self.actor(frames).q.argmax(dim=-1)
+        return self.actor.ranking(frames).argmax(dim=-1)
 
     # Store.
 
@@ -136,7 +136,7 @@ class QLearner(Learner):
 
     @torch.no_grad()
     def next_q(self, s_t: Tensor) -> tuple[Tensor, Tensor | None]:
-        return self.target(s_t).q, self.actor(s_t).q if self.settings.early_argmax else None
+        return self.target(s_t).q, self.actor.ranking(s_t) if self.settings.early_argmax else None
 
     def learn_from(self, ids: np.ndarray, prepared: Prepared) -> None:
         fit = self.update(prepared)
@@ -156,7 +156,7 @@ class QLearner(Learner):
         settings, online = self.settings, self.weights.online
         with torch.no_grad():
             if settings.kind.target == "double":
-                q_online_t = online(batch.s_t).q if q_online_t is None else q_online_t
+                q_online_t = online.ranking(batch.s_t) if q_online_t is None else q_online_t
                 y = double_q_target(batch.r_t, batch.discount_t, q_target_t, q_online_t)
             else:
                 y = q_target(batch.r_t, batch.discount_t, q_target_t)

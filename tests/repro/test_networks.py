@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from toys import random_agent
 
 from repro import UserError
-from repro.networks import AGGREGATORS, Architecture, InputConv, build_network, initialise
+from repro.networks import AGGREGATORS, Architecture, InputConv, build_network, centre, initialise
 
 
 @pytest.mark.parametrize(
@@ -30,6 +30,14 @@ def test_parameter_counts_are_the_papers():
     assert count() == encoder + 2 * hidden + 513 + 18 * 513
     assert count(heads="single") == encoder + hidden + 18 * 513
     assert count(heads="single", shared_bias=True) == encoder + hidden + 18 * 512 + 1
+
+
+@pytest.mark.parametrize(
+    "options", [{"kind": "dqn"}, *({"aggregator": name} for name in AGGREGATORS)], ids=str
+)
+def test_the_ranking_differs_from_q_by_one_amount_in_each_state(options, observations):
+    network, frames = random_agent(**options).network, torch.from_numpy(observations)
+    torch.testing.assert_close(centre(network.ranking(frames)), centre(network(frames).q))
 
 
 @pytest.mark.parametrize("aggregator", AGGREGATORS)

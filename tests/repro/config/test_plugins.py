@@ -50,6 +50,14 @@ def test_each_example_learns_the_toy_task(example):
     assert (q.topk(2).values.diff() < -0.2).all()
 
 
+def test_an_aggregator_that_reorders_the_actions_decides_the_greedy_one(observations):
+    repro.register_aggregator("reversed")(lambda value, advantage: value - advantage)
+    settings = make_settings(TINY | {"aggregator": "reversed"})
+    learner = PipelinedQLearner(settings, 3, np.random.default_rng(0))
+    frames = torch.from_numpy(observations)
+    assert learner.greedy(frames).tolist() == learner.actor(frames).advantage.argmin(1).tolist()
+
+
 def test_the_examples_by_hand():
     repro.load_plugins(ALL)
     value, advantage = torch.tensor([[1.0]]), torch.tensor([[1.0, 3.0]]).log()
