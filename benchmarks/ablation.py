@@ -18,6 +18,7 @@ from repro.agents import run_files
 from repro.commands.flags import Count
 from repro.config.settings import flag_for
 from repro.sweeps.local_jobs import Job, run_here
+from repro.sweeps.plans import is_done
 from repro.system.hardware import usable_cores
 from repro.training.requests import settings_for
 
@@ -65,7 +66,7 @@ def train(out: Path, games: Iterable[str], frames: int, episodes: int) -> None:
             folder = folder_of(out, game, run)
             choices = choices_of(run) | budget | {"game": game, "threads": 1}
             jobs.append(Job(settings_for(folder, choices), folder))
-    with closing(run_here(jobs, usable_cores())) as endings:
+    with closing(run_here([job for job in jobs if not is_done(job)], usable_cores())) as endings:
         for job, error in filter(None, endings):
             print(job.folder, f"failed: {error}" if error else "is done.", flush=True)
 

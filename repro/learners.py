@@ -40,11 +40,9 @@ def new_network(settings: Settings, action_count: int, rng: np.random.Generator)
 class Learner(ABC):
     """In each round, every environment takes a step between `act` and `observe`.
 
-    `learn` and `prepare` are called once a round too, and `end_round` comes last. If the learner
-    `overlaps`, another thread may run `start_learning` beside everything but `end_round`.
+    `learn` and `prepare` are called once a round too, and `end_round` comes last.
     """
 
-    overlaps = False
     replay: Replay | None = None
 
     def __init__(self, settings: Settings, action_count: int, rng: np.random.Generator) -> None:
@@ -72,11 +70,6 @@ class Learner(ABC):
 
     def learn(self) -> None:  # noqa: B027
         """Take the updates that may run while the environments step."""
-
-    def start_learning(self) -> bool:
-        """Take the updates that last as long as the round's other work. True if any are left."""
-        self.learn()
-        return False
 
     def prepare(self) -> None:  # noqa: B027
         """Do the work for the next round that need not wait for `learn`."""

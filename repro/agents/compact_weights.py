@@ -16,8 +16,8 @@ def in_float16(network: nn.Module) -> dict[str, Tensor]:
 
 
 def in_int8(network: nn.Module) -> dict[str, Tensor]:
-    """The streams' hidden layers, which hold 97% of the weights, as int8 with a scale for each
-    unit, and the rest as float16."""
+    """The streams' hidden layers, which hold nearly all the weights, as int8 with a scale for
+    each unit, and the rest as float16."""
     tensors = in_float16(network)
     for name, stream in network.named_children():
         if isinstance(stream, Stream):

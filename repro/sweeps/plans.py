@@ -88,7 +88,7 @@ def plan_sweep(
         )
         require_at_least(1, eval_episodes=settings.eval_episodes)
         jobs[folder] = Job(settings, folder)
-    missing = [job for job in jobs.values() if not _done(job)]
+    missing = [job for job in jobs.values() if not is_done(job)]
     cores, threads = usable_cores(), choices.get("threads")
     if workers is None:
         largest = max((memory_needed(job.settings) for job in missing), default=1)
@@ -162,7 +162,7 @@ def _reached(folder: Path, name: str) -> run_files.Score:
     return scores[-1] if scores else run_files.Score(0, 0.0, 0.0)
 
 
-def _done(job: Job) -> bool:
+def is_done(job: Job) -> bool:
     """A run's last act is to evaluate itself."""
     frames, seconds, _ = _reached(job.folder, run_files.EVALUATIONS)
     budget = job.settings

@@ -29,8 +29,6 @@ class PipelinedQLearner(QLearner):
     `end_round`, so timing cannot change the result.
     """
 
-    overlaps = True
-
     def __init__(self, settings: Settings, action_count: int, rng: np.random.Generator) -> None:
         super().__init__(settings, action_count, rng)
         self.actor = copy.deepcopy(self.target)
@@ -54,6 +52,7 @@ class PipelinedQLearner(QLearner):
             self.learn_from(*self._this_round.pop(0))
 
     def start_learning(self) -> bool:
+        """Take the updates that last as long as the round's other work. True if any are left."""
         # With `early_argmax`, preparing a batch takes about as long as learning from it, and
         # otherwise half as long. A fixed split, unlike a race, gives the same weights every time.
         count = len(self._this_round)

@@ -40,7 +40,7 @@ def rounds(learner: Learner, envs: VectorEmulator) -> Iterator[Callable[[], Step
     # On a CPU, half of the cores learn while the other half prepare batches and act, and then all
     # of them share the updates that are left. A GPU works in the background, as the emulators do,
     # so there one thread keeps both busy.
-    two_threads = learner.overlaps and learner.device.type == "cpu"
+    two_threads = isinstance(learner, PipelinedQLearner) and learner.device.type == "cpu"
 
     def collect() -> Step:
         if two_threads:  # first, because only the emulators can spread to a core that has finished
@@ -57,6 +57,7 @@ def rounds(learner: Learner, envs: VectorEmulator) -> Iterator[Callable[[], Step
 
     def play_round() -> Step:
         if two_threads:
+            assert isinstance(learner, PipelinedQLearner)
             collecting = collector.submit(collect)
             unfinished = learner.start_learning()
             step = collecting.result()

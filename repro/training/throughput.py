@@ -22,7 +22,8 @@ def steady_training(settings: Settings) -> Callable[[], float]:
     rng = np.random.default_rng(0)
     learner = make_learner(settings, rng)
     envs = make_envs(settings, rng)
-    count = max(1, _STEPS_A_CALL // settings.envs) if learner.overlaps else settings.rollout_steps
+    on_policy = learner.replay is None
+    count = settings.rollout_steps if on_policy else max(1, _STEPS_A_CALL // settings.envs)
 
     def work() -> float:
         with rounds(learner, envs) as play_round:
