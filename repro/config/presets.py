@@ -34,7 +34,7 @@ _FAST: dict[str, Any] = {
     "loss": "squared",
     "optimizer": "adam",
     "optimizer_epsilon": 1e-3,
-    "weight_decay": 0.1,
+    "weight_decay": 0.3,
     "max_gradient_norm": 0.0,
     "average_frames": 200_000,
     "batch_size": 64,
