@@ -109,11 +109,12 @@ def pack(
 
 def list_() -> None:
     """Show the shipped agents and the games."""
-    print(f"{'Shipped agent':<18}{'frames':>8}{'score':>10}")
+    print(f"{'Shipped agent':<24}{'frames':>8}{'score':>10}")
     for name, folder in repro.shipped_agents().items():
         scored = run_files.read_card(folder)
         frames, episodes = format_count(scored["frames_trained"]), len(scored["scores"])
-        print(f"{name:<18}{frames:>8}{scored['mean']:>10,.1f}  over {episodes} episodes")
+        rules = " with sticky actions" if scored.get("sticky_actions") else ""
+        print(f"{name:<24}{frames:>8}{scored['mean']:>10,.1f}  over {episodes} episodes{rules}")
     print("\nGames (* in the paper's 57)")
     print(textwrap.fill(" ".join(name + "*" * (name in paper_scores()) for name in game_names())))
 
