@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
@@ -6,9 +6,11 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 
 setup: .venv/.ready-to-test
 
+.venv/pyvenv.cfg: .python-version
+	$(PYTHON) -m venv --clear .venv
+
 # The demo needs only the package itself. Tests and benchmarks add the development tools.
-.venv/.ready: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+.venv/.ready: .venv/pyvenv.cfg pyproject.toml constraints.txt
 	$(INSTALL) .
 	touch $@
 

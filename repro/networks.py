@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import Any, NamedTuple, get_args
 
 import torch
 import torch.nn.functional as F
@@ -15,8 +15,6 @@ from repro.system.errors import UserError
 
 FEATURES = 7 * 7 * 64
 MAX_STREAM_WIDTH = 16_384
-
-NetworkT = TypeVar("NetworkT", bound=nn.Module)
 
 
 def aggregate_naive(value: Tensor, advantage: Tensor) -> Tensor:
@@ -288,7 +286,7 @@ def has_nature_encoder(network: nn.Module) -> bool:
     return isinstance(network, EncodedNetwork) and type(network.encoder) is Encoder
 
 
-def lay_out(network: NetworkT) -> NetworkT:
+def lay_out[NetworkT: nn.Module](network: NetworkT) -> NetworkT:
     """Store the paper's filters with channels last, which is faster to convolve."""
     if has_nature_encoder(network):
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

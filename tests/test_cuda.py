@@ -1,4 +1,4 @@
-"""A card must give what the processor gives, and its shortcuts what its plain path gives."""
+"""A GPU must give what the CPU gives, and its shortcuts what its plain path gives."""
 
 import numpy as np
 import pytest
@@ -36,7 +36,7 @@ def test_graphs_and_mirrored_frames_change_no_weight(tmp_path, monkeypatch, choi
 
 
 @pytest.mark.parametrize("agent", ["dueling", "a2c", "ppo"])
-def test_a_run_moves_between_card_and_processor_and_repeats(tmp_path, agent):
+def test_a_run_moves_between_gpu_and_cpu_and_repeats(tmp_path, agent):
     def moved(out):
         for frames, device in [(400, "cuda"), (800, "cpu"), (1200, "cuda")]:
             last = trained(out, frames, agent=agent, device=device, compile=True, eval_episodes=1)
@@ -49,7 +49,7 @@ def test_a_run_moves_between_card_and_processor_and_repeats(tmp_path, agent):
 
 @pytest.mark.parametrize("kind", ["shipped", "a2c", "module"])
 @pytest.mark.parametrize("method", METHODS)
-def test_maps_are_those_of_the_processor(method, kind, observations):
+def test_maps_are_those_of_the_cpu(method, kind, observations):
     agent = (
         repro.load_agent("pong-dueling", "cpu") if kind == "shipped" else random_agent(kind=kind)
     )
@@ -68,7 +68,11 @@ def test_a_shipped_agent_plays_as_well():
     "command",
     [
         "saliency pong-dueling pong-a2c --steps 5 --out made.html",
+        "saliency pong-dueling pong-dqn --steps 30 --out made.mp4",
+        "saliency pong-dueling --steps 30 --method objects --out made.gif",
         "figure pong-dueling --steps 60 --out made.png",
+        "what-if pong-dueling --at 30 --erase 140,34,4,160 --out made.png",
+        "attention pong-dueling --episodes 2 --states 4 --every 50 --out made",
         "audit pong-dueling --states 4 --methods jacobian --out made",
         "advantage pong-dueling --states 2 --rollouts 2 --horizon 5 --out made",
     ],

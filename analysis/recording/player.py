@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from repro.system.hardware import torch_threads
 
 AgentSource = Agent | str | Path
 
-_Item = TypeVar("_Item")
 _Lane = tuple[int, ...]  # a rollout's start, first action and number
 
 
@@ -181,14 +180,14 @@ def episodes_together(players: Sequence[Player]) -> Iterator[tuple[int, Moment]]
                 playing.remove(index)
 
 
-class Reservoir(Generic[_Item]):
+class Reservoir[Item]:
     """An even sample of at most `size` items from an episode whose length is not known yet."""
 
     def __init__(self, size: int, rng: np.random.Generator) -> None:
-        self.items: list[_Item] = []
+        self.items: list[Item] = []
         self._size, self._rng, self._offered = size, rng, 0
 
-    def offer(self, item: _Item) -> None:
+    def offer(self, item: Item) -> None:
         self._offered += 1
         if len(self.items) < self._size:
             self.items.append(item)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import cloudpickle
 import joblib
@@ -18,35 +18,31 @@ WORTH_SECONDS = 12.0  # shorter work is done sooner than new processes can impor
 _WORKER_BYTES = 2**30
 _IDLE_SECONDS = 20  # then a worker ends, also if its parent was killed
 
-_Tool = TypeVar("_Tool")
-_Task = TypeVar("_Task")
-_Result = TypeVar("_Result")
-
 
 class _CannotCopyError(Exception):
     """The tool holds something that exists in this process alone, such as a traced module."""
 
 
-class Workers(Generic[_Tool]):
+class Workers[Tool]:
     """Does tasks here until they prove long enough, and then in one process for each core.
 
     Each process loads the `plugins` and calls `build` once, for a tool such as an emulator. The
     processes are joblib's, which need no `if __name__ == "__main__"` in the user's script.
     """
 
-    def __init__(self, build: Callable[[], _Tool], plugins: Sequence[Path] = ()) -> None:
+    def __init__(self, build: Callable[[], Tool], plugins: Sequence[Path] = ()) -> None:
         self._build, self._plugins, self.tool = build, tuple(plugins), build()
         self._count = min(usable_cores(), usable_memory() // _WORKER_BYTES)
 
-    def map(
+    def map[Task, Result](
         self,
-        work: Callable[[_Tool, _Task], _Result],
-        tasks: Sequence[_Task],
+        work: Callable[[Tool, Task], Result],
+        tasks: Sequence[Task],
         title: str = "",
         progress: bool = False,
-    ) -> list[_Result]:
+    ) -> list[Result]:
         """`work(tool, task)` for each task. It must not depend on what the tool did before."""
-        results, started, pace = list[_Result](), time.monotonic(), 0.0
+        results, started, pace = list[Result](), time.monotonic(), 0.0
         with Progress(title, progress) as bar:
             while rest := tasks[len(results) :]:
                 if self._count > 1 and len(rest) > 1 and pace * len(rest) > WORTH_SECONDS:
@@ -59,9 +55,9 @@ class Workers(Generic[_Tool]):
                     bar.update(len(results) / len(tasks))
         return results
 
-    def _spread(
-        self, work: Callable[[_Tool, _Task], _Result], tasks: Sequence[_Task]
-    ) -> Iterator[_Result]:
+    def _spread[Task, Result](
+        self, work: Callable[[Tool, Task], Result], tasks: Sequence[Task]
+    ) -> Iterator[Result]:
         """Stops early, and for good, if the tool cannot be taken to another process."""
         parallel = joblib.Parallel(
             min(self._count, len(tasks)),
@@ -85,14 +81,14 @@ class Workers(Generic[_Tool]):
             raise _CannotCopyError(str(error)) from error
 
 
-def _do(work: Callable[[_Tool, _Task], _Result], tool: _Tool, task: _Task) -> _Result:
+def _do[Tool, Task, Result](work: Callable[[Tool, Task], Result], tool: Tool, task: Task) -> Result:
     with torch_threads(1):
         return work(tool, task)
 
 
-def _do_there(
-    work: Callable[[Any, _Task], _Result], order: tuple[bytes, tuple[Path, ...]], task: _Task
-) -> _Result:
+def _do_there[Task, Result](
+    work: Callable[[Any, Task], Result], order: tuple[bytes, tuple[Path, ...]], task: Task
+) -> Result:
     return _do(work, _own_tool(*order), task)
 
 

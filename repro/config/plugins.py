@@ -12,13 +12,11 @@ import sys
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from repro.system.errors import UserError
 
 PluginFiles = str | Path | Sequence[str | Path] | None
-Registered = TypeVar("Registered", bound=Callable[..., Any])
-Result = TypeVar("Result")
 
 # Each key is also the name of the setting that chooses one.
 BUILT_IN = {
@@ -32,7 +30,7 @@ _files: dict[tuple[str, str], Path] = {}
 _loaded: dict[Path, bytes] = {}
 
 
-def register_encoder(name: str) -> Callable[[Registered], Registered]:
+def register_encoder[Thing: Callable](name: str) -> Callable[[Thing], Thing]:
     """Register a class or function that takes no arguments and gives a torch module.
 
     The module maps scaled float frames [B, 4, 84, 84] to features [B, ...].
@@ -40,12 +38,12 @@ def register_encoder(name: str) -> Callable[[Registered], Registered]:
     return _register("encoder", name)
 
 
-def register_aggregator(name: str) -> Callable[[Registered], Registered]:
+def register_aggregator[Thing: Callable](name: str) -> Callable[[Thing], Thing]:
     """Register a function from V [B, 1] and A [B, actions] to Q [B, actions]."""
     return _register("aggregator", name)
 
 
-def register_loss(name: str) -> Callable[[Registered], Registered]:
+def register_loss[Thing: Callable](name: str) -> Callable[[Thing], Thing]:
     """Register a function that gives each transition's loss [B].
 
     It gets Q of the action taken [B], its target [B] and the network's `Streams` for the batch.
@@ -53,7 +51,7 @@ def register_loss(name: str) -> Callable[[Registered], Registered]:
     return _register("loss", name)
 
 
-def _register(role: str, name: str) -> Callable[[Registered], Registered]:
+def _register[Thing: Callable](role: str, name: str) -> Callable[[Thing], Thing]:
     if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z0-9][\w-]{0,39}", name, re.ASCII)):
         raise UserError(
             f'A name has up to 40 letters, digits, - and _, as in @register_{role}("mine").'
@@ -61,7 +59,7 @@ def _register(role: str, name: str) -> Callable[[Registered], Registered]:
     if name in BUILT_IN[role]:
         raise UserError(f"{name} is a built-in {role}. Register yours under another name.")
 
-    def register(thing: Registered) -> Registered:
+    def register(thing: Thing) -> Thing:
         _registered[role, name] = thing
         _files.pop((role, name), None)
         return thing
@@ -142,7 +140,7 @@ def files_for(settings: Mapping[str, Any]) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
-def takes_plugin(function: Callable[..., Result]) -> Callable[..., Result]:
+def takes_plugin[Result](function: Callable[..., Result]) -> Callable[..., Result]:
     """Add the keyword `plugin`: files that are loaded before `function` runs."""
 
     @functools.wraps(function)

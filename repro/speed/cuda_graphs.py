@@ -2,18 +2,14 @@
 Python takes several times as long as running them."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-Inputs = TypeVar("Inputs")
-Outputs = TypeVar("Outputs")
-
 _PLAIN_CALLS = 3  # libraries choose their kernels and workspaces on first use
 
 
-class Graphed(Generic[Inputs, Outputs]):
+class Graphed[Inputs, Outputs]:
     """`function`, recorded after a few calls and replayed from then on.
 
     It takes and gives tuples of tensors, whose shapes never change. Only its kernels are replayed,

@@ -1,7 +1,7 @@
 """Faster twins of the networks' layers. None of them changes what is computed."""
 
 import copy
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from repro.networks import Encoder, InputConv, Stream, has_nature_encoder
 
-ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
-
-def tuned(network: ModuleT, dtype: torch.dtype = torch.float32, in_place: bool = True) -> ModuleT:
+def tuned[ModuleT: nn.Module](
+    network: ModuleT, dtype: torch.dtype = torch.float32, in_place: bool = True
+) -> ModuleT:
     """A frozen, faster twin. Its large layers are in `dtype`, and its outputs stay float32.
 
     Weights already in `dtype` are shared. Keeping the others beside the master weights spares

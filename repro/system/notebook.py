@@ -5,7 +5,7 @@ import html
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 MOST_EMBEDDED_BYTES = 30_000_000  # a larger file would make the notebook slow to save and to open
@@ -27,14 +27,8 @@ _KINDS = {
     ".html": ("text/html", f'<iframe src="{{url}}" {_PAGE}></iframe>'),
 }
 
-# Before Python 3.12, only the system's own kind of path can be subclassed.
-if TYPE_CHECKING:
-    _SystemPath = Path
-else:
-    _SystemPath = type(Path())
 
-
-class ShownPath(_SystemPath):
+class ShownPath(Path):
     """A path like any other, but a notebook shows the picture, video or page that it names."""
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
