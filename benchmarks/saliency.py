@@ -83,7 +83,7 @@ def run(seconds: float) -> None:
     with analysis.record(agent, 256, start=200, method=None) as recording:
         observations = recording["observations"]
     frames = torch.from_numpy(observations).float()
-    network = copy.deepcopy(agent.network).to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    network = copy.deepcopy(agent.network).to(memory_format=torch.contiguous_format)
     captum = partial(_with_captum, network)
 
     def ours(method: str, count: int) -> Work:

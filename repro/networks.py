@@ -289,7 +289,7 @@ def has_nature_encoder(network: nn.Module) -> bool:
 def lay_out[NetworkT: nn.Module](network: NetworkT) -> NetworkT:
     """Store the paper's filters with channels last, which is faster to convolve."""
     if has_nature_encoder(network):
-        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.to(memory_format=torch.channels_last)
     return network
 
 

@@ -110,7 +110,8 @@ class Replay:
     def random_frames(self, count: int, rng: np.random.Generator) -> np.ndarray:
         rows = rng.integers(self.held_rows.start, self.held_rows.stop, size=count)
         envs = rng.integers(self.envs, size=count)
-        return np.stack([self.frames.frame(*place) for place in zip(rows, envs, strict=True)])
+        places = zip(rows.tolist(), envs.tolist(), strict=True)
+        return np.stack([self.frames.frame(*place) for place in places])
 
     def batch(self, ids: np.ndarray, n_step: int, discount: float) -> Batch:
         window, device = self._window(ids, n_step), self.device

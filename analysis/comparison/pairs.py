@@ -1,5 +1,6 @@
 """Each pair of arms, judged on the games and at the budget that both have."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -95,7 +96,7 @@ class Pair:
     def lead(self, game: str) -> tuple[float, float]:
         """The agent's mean score less the baseline's, and its standard error over seeds."""
         ours, theirs = self.meetings[game].samples
-        return ours.mean() - theirs.mean(), np.hypot(standard_error(ours), standard_error(theirs))
+        return ours.mean() - theirs.mean(), math.hypot(standard_error(ours), standard_error(theirs))
 
     @cached_property
     def gains(self) -> dict[str, float]:

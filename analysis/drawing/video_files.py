@@ -67,7 +67,7 @@ def _filtered(
     name: str, options: str, frames: Iterator[np.ndarray], palette: Any = None
 ) -> Iterator[Any]:
     """What one of FFmpeg's filters makes of the frames, and of the palette if it takes one."""
-    import av
+    import av.filter
 
     first, tick = next(frames), Fraction(1, STEPS_PER_SECOND)
     graph = av.filter.Graph()

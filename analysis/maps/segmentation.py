@@ -85,7 +85,7 @@ def _patches(frame: np.ndarray, moving: np.ndarray) -> _Patches:
     count, labels, stats, centres = cv2.connectedComponentsWithStats(found)
     areas = stats[1:, cv2.CC_STAT_AREA]
     signed = frame.astype(np.float32) - background
-    levels = np.bincount(labels.ravel(), signed.ravel(), count)[1:] / areas
+    levels = np.bincount(labels.ravel().astype(np.intp), signed.ravel(), count)[1:] / areas
     traits = np.column_stack([centres[1:], np.sqrt(areas), levels / 16])
     # The margin takes in an object's faint edge, which shrinking the screen has blurred.
     wider = cv2.dilate(labels.astype(np.uint16), _SQUARE)
@@ -95,7 +95,7 @@ def _patches(frame: np.ndarray, moving: np.ndarray) -> _Patches:
 def _small_parts(mask: np.ndarray) -> np.ndarray:
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
     small = stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(axis=1) <= LONGEST_SIDE
-    return mask & small[labels]
+    return mask & small[labels.astype(np.intp)]
 
 
 def _background(frame: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Self-contained pages from the templates in templates/. Every value is escaped."""
 
 import base64
+import math
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -22,7 +23,7 @@ _TEMPLATES = jinja2.Environment(
 
 
 def _missing(value: Any) -> bool:
-    return value is None or (isinstance(value, float | np.floating) and np.isnan(value))
+    return value is None or (isinstance(value, float | np.floating) and math.isnan(value))
 
 
 def _number(value: float | None, pattern: str = ",.1f") -> str:

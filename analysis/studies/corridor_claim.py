@@ -118,7 +118,7 @@ def judge(choice: str, optimizer: str, histories: Mapping[Trial, History]) -> Cl
         np.array([log_error(histories[Trial(choice, optimizer, kind, n)]) for n in ACTION_COUNTS])
         for kind in ("single", "mean")
     )
-    diverged = int((~np.isfinite([regular, dueling])).sum())
+    diverged = int((~np.isfinite(np.stack([regular, dueling]))).sum())
     logs = np.full_like(regular, np.nan) if diverged else regular - dueling
     growth = geometric_estimate(logs[-1] - logs[0])
     return Claim(choice, optimizer, [*map(geometric_estimate, logs)], growth, diverged)

@@ -170,7 +170,7 @@ def _trial_frames(game: Game, device: torch.device) -> tuple[int, Tensor]:
     """The number of actions, and three observations: one of play, one of noise and a black one."""
     rng = np.random.default_rng(0)
     emulator = Emulator(replace(game, max_episode_frames=1000), rng)
-    for action in rng.integers(emulator.action_count, size=20):
+    for action in rng.integers(emulator.action_count, size=20).tolist():
         emulator.step(action)
     noise = rng.integers(256, size=OBSERVATION_SHAPE)
     frames = np.array([emulator.observation, noise, np.zeros_like(noise)], np.float32)

@@ -45,7 +45,7 @@ def _packed_frame_bytes(game: Game) -> int:
     rng = np.random.default_rng(0)
     emulator = Emulator(game, rng)
     sizes = []
-    for action in rng.integers(emulator.action_count, size=_TRIAL_STEPS):
+    for action in rng.integers(emulator.action_count, size=_TRIAL_STEPS).tolist():
         if emulator.ended:
             emulator.reset()
         emulator.step(action)
