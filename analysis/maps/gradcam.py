@@ -73,8 +73,7 @@ def _last_map(seen: FeatureMaps, frames: Tensor, output: Tensor) -> FeatureMap:
             return found
     raise NotApplicable(
         "Grad-CAM does not apply to this network. It needs a convolution's feature map whose "
-        "cells can be placed on the screen, and it cannot see inside TorchScript. "
-        "Choose another method."
+        "cells can be placed on the screen. Choose another method."
     )
 
 
@@ -84,8 +83,6 @@ def _layer_named(network: Network, name: str) -> nn.Module:
     if name not in layers:
         near = difflib.get_close_matches(name, layers, n=5, cutoff=0)
         raise UserError(f"The network has no layer {name!r}. The nearest: {', '.join(near)}.")
-    if isinstance(layers[name], torch.jit.ScriptModule):
-        raise NotApplicable("Grad-CAM cannot see inside TorchScript. Choose another method.")
     return layers[name]
 
 

@@ -23,8 +23,9 @@ def calls(network: Network) -> list[Call]:
         for name, layer in network.named_modules()
         if ".parametrizations" not in name and _is_layer(layer)
     ]
-    if any(isinstance(layer, torch.jit.ScriptModule) for _, layer in layers):
-        return layers  # TorchScript runs no hooks, so the order of definition has to serve
+    if any(isinstance(module, torch.fx.GraphModule) for module in network.modules()):
+        # An exported program reads its layers' weights without calling them, so no hook would run.
+        return [call for call in layers if list(call.layer.parameters(recurse=False))]
     seen: dict[Call, None] = {}
     hooks = [
         call.layer.register_forward_pre_hook(lambda *_, call=call: seen.setdefault(call))
@@ -48,7 +49,7 @@ def _is_layer(module: nn.Module) -> bool:
 def operations_behind(output: Tensor, stop_at: Node | None = None) -> set[Node]:
     """The operations that computed `output`, without any that reach it only through `stop_at`.
 
-    Autograd's record holds them all, whether they were modules, functions or TorchScript.
+    Autograd's record holds them all, whether they were modules or functions.
     """
     found: set[Node] = set()
     waiting = [output.grad_fn]

@@ -20,7 +20,7 @@ _IDLE_SECONDS = 20  # then a worker ends, also if its parent was killed
 
 
 class _CannotCopyError(Exception):
-    """The tool holds something that exists in this process alone, such as a traced module."""
+    """The tool holds something that exists in this process alone, such as a lock."""
 
 
 class Workers[Tool]:

@@ -24,7 +24,7 @@ def exact_convolutions() -> AbstractContextManager[None]:
 def divides_its_input(module: Callable[[Tensor], Any], frames: Tensor) -> bool:
     """Whether the module scales pixels from 0 to 255 down before its first layer with weights.
 
-    That layer saves its input for the backward pass, even inside TorchScript.
+    That layer saves its input for the backward pass.
     """
     spans = []
 

@@ -128,10 +128,8 @@ def _fit(network: ModuleNetwork, frames: Tensor) -> None:
 
 
 def _call(module: nn.Module, frames: Tensor, input_scale: float) -> Any:
-    # The frames are contiguous because many modules flatten with `view`. TorchScript must not fuse
-    # its operations, or guided backprop would miss the ReLUs.
-    with torch.jit.optimized_execution(False):
-        return module((frames.float() * input_scale).contiguous())
+    # The frames are contiguous because many modules flatten with `view`.
+    return module((frames.float() * input_scale).contiguous())
 
 
 def _caller(module: nn.Module, input_scale: float) -> Callable[[Tensor], Any]:
@@ -141,8 +139,7 @@ def _caller(module: nn.Module, input_scale: float) -> Callable[[Tensor], Any]:
 def _copied(module: nn.Module) -> nn.Module:
     module = getattr(module, "_orig_mod", module)  # what torch.compile wraps
     try:
-        with torch.no_grad():  # or TorchScript's copied weights would stay tied to the originals
-            return copy.deepcopy(module, _with_results_detached(module, {})).float().eval()
+        return copy.deepcopy(module, _with_results_detached(module, {})).float().eval()
     except Exception as error:
         raise UserError(f"The module cannot be copied with copy.deepcopy: {error}") from error
 

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from repro.importing.old_torch_files import load_old_file
 from repro.system.errors import UserError
 
 READABLE = (
@@ -96,9 +97,12 @@ def read_saved(path: Path) -> Saved:
         path = inside[0]
     zipped = _first_bytes(path).startswith(b"PK")
     try:
-        source, facts = _unpacked(path) if zipped else (path, {})
-        with warnings.catch_warnings(action="ignore"):  # about older formats, which do load
-            loaded = torch.load(source, map_location="cpu", weights_only=True)
+        if zipped:
+            source, facts = _unpacked(path)
+            with warnings.catch_warnings(action="ignore"):  # about older formats, which do load
+                loaded = torch.load(source, map_location="cpu", weights_only=True)
+        else:
+            loaded, facts = load_old_file(path), {}
     except UserError:
         raise
     except pickle.UnpicklingError as error:
@@ -146,8 +150,8 @@ def _unpacked(path: Path) -> tuple[Path | io.BytesIO, dict[str, Any]]:
             raise UserError(f"{path} unpacks to over 1 GB, which none of these networks needs.")
         if any(name.endswith("/constants.pkl") for name in names):
             raise UserError(
-                f"{path} is a TorchScript program, and code in a file is never run. If you trust "
-                "it, use repro.agent_from_module(torch.jit.load(FILE), GAME) in Python."
+                f"{path} is a TorchScript program, which torch no longer reads. With the torch "
+                "that wrote it, save torch.jit.load(FILE).state_dict() and import that."
             )
         if any(name.endswith("/data.pkl") for name in names):  # torch's own zip
             data = path.with_name("data")

@@ -199,6 +199,13 @@ def altered(path, changes):
     torch.save(cleanrl_network().state_dict() | changes, path)
 
 
+def like_torchscript(path):
+    """Today's torch cannot write one."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in ("data.pkl", "constants.pkl"):
+            archive.writestr(f"model/{name}", b"")
+
+
 def with_options(name, **options):
     return lambda path: sb3_policy(path, name, policy_kwargs=options)
 
@@ -215,7 +222,7 @@ def with_options(name, **options):
         (lambda p: libraries.cleanrl_c51(p, "QbertNoFrameskip-v4"), "trained on Qbert"),
         (lambda p: libraries.cleanrl_c51(p, "ALE/Pong-v5"), "skips frames"),
         (lambda p: torch.save(HomeMade().state_dict(), p), "state dict of first.weight"),
-        (lambda p: torch.jit.save(torch.jit.script(nn.Linear(1, 1)), p), "TorchScript"),
+        (like_torchscript, "TorchScript"),
         (lambda p: torch.save([1, 2], p), "is a list"),
         (lambda p: p.write_bytes(b"\x81\xa6params\x85"), "JAX"),
         (lambda p: p.write_bytes(b"PK\x03\x04 and no more"), "cut short"),

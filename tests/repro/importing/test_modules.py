@@ -110,8 +110,11 @@ def weight_normed(apply):
     return module
 
 
-def traced(module):
-    return torch.jit.trace(module, torch.zeros(2, 4, 84, 84))
+def exported(module):
+    any_batch = [{0: torch.export.Dim.DYNAMIC}]
+    return torch.export.export(
+        module.eval(), (torch.zeros(2, 4, 84, 84),), dynamic_shapes=any_batch
+    ).module()
 
 
 def plain(**options):
@@ -126,7 +129,7 @@ def plain(**options):
         lambda: seeded(Small, lambda v, a: (v + centred(a)).view(1, 6)),
         lambda: plain(prepare=lambda x: x / 255),
         lambda: plain(prepare=lambda x: x.div_(255)),
-        lambda: traced(plain(prepare=lambda x: x / 255)),
+        lambda: exported(plain(prepare=lambda x: x / 255)),
         lambda: plain().double(),
         lambda: weight_normed(nn.utils.weight_norm),
         lambda: weight_normed(nn.utils.parametrizations.weight_norm),
@@ -137,7 +140,7 @@ def plain(**options):
         "one row",
         "scales",
         "in place",
-        "traced",
+        "exported",
         "double",
         "old",
         "new",
@@ -147,7 +150,7 @@ def test_another_way_to_write_a_network_gives_the_same_maps(build, observations)
     agent, twin = adopted(build()), adopted(plain())
     torch.testing.assert_close(agent.streams(observations).q, twin.streams(observations).q)
     methods = ["jacobian", "guided-backprop", "occlusion"]
-    methods += [] if isinstance(agent.network.module, torch.jit.ScriptModule) else ["gradcam"]
+    methods += [] if isinstance(agent.network.module, torch.fx.GraphModule) else ["gradcam"]
     for method in [*methods, "jacobian"]:
         ours, expected = (analysis.saliency(a, observations[:2], method) for a in (agent, twin))
         np.testing.assert_allclose(ours, expected, atol=2e-3 * np.max(expected))
@@ -174,7 +177,7 @@ def test_random_quantiles_are_the_same_in_every_call_and_row(observations, caplo
     "build",
     [
         lambda: Small(lambda v, a: (v, a)),
-        lambda: traced(Residual()),
+        lambda: exported(Residual()),
         lambda: weight_normed(nn.utils.weight_norm),
     ],
 )
