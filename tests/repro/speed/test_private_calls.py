@@ -20,6 +20,7 @@ def test_the_source_makes_no_other_private_call():
     assert set(re.findall(r"\btorch(?:\.\w+)*?\._(?!_)\w+", source)) == {
         "torch._dynamo",
         "torch._foreach_copy_",
+        "torch._utils",  # a name in old files, which is compared and never imported
         "torch.ops.mkldnn._linear_pointwise",
         "torch.utils._pytree",
     }
