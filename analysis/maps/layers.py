@@ -25,7 +25,7 @@ def calls(network: Network) -> list[Call]:
     ]
     if any(isinstance(module, torch.fx.GraphModule) for module in network.modules()):
         # An exported program reads its layers' weights without calling them, so no hook would run.
-        return [call for call in layers if list(call.layer.parameters(recurse=False))]
+        return layers
     seen: dict[Call, None] = {}
     hooks = [
         call.layer.register_forward_pre_hook(lambda *_, call=call: seen.setdefault(call))
