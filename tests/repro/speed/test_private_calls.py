@@ -17,10 +17,10 @@ def test_the_source_makes_no_other_private_call():
     root = Path(repro.__file__).parents[1]
     files = [*root.glob("repro/**/*.py"), *root.glob("analysis/**/*.py")]
     source = "".join(path.read_text(encoding="utf-8") for path in files)
+    source = source.replace('case "torch._utils"', "")  # a name in old files, and no call
     assert set(re.findall(r"\btorch(?:\.\w+)*?\._(?!_)\w+", source)) == {
         "torch._dynamo",
         "torch._foreach_copy_",
-        "torch._utils",  # a name in old files, which is compared and never imported
         "torch.ops.mkldnn._linear_pointwise",
         "torch.utils._pytree",
     }
