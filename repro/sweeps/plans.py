@@ -3,8 +3,9 @@
 import logging
 import math
 import shutil
+import time
 from collections.abc import Iterable, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -30,6 +31,7 @@ from repro.training.throughput import frames_per_core_second
 
 EVALUATION_EPISODES = 30
 _WEIGHT_COPIES = 11  # in float32 files' worth: the resume state, latest, best and snapshots
+_PROGRESS_SECONDS = 10.0  # between two readings of the unfinished runs' logs
 
 log = logging.getLogger(__name__)
 
@@ -133,16 +135,22 @@ def sweep(
     if not plan.missing:
         return outcomes
     endings = run_on_ray(plan.missing, ray) if ray else run_here(plan.missing, plan.workers)
-    ended, total = 0, len(plan.missing)
+    total, read_at = len(plan.missing), -math.inf
+    shares = {job.folder: 0.0 for job in plan.missing}  # of the runs that have not ended
     with closing(endings), Progress("Sweep", progress) as bar:
         for ending in endings:
             if ending is not None:
                 (_, folder), error = ending
-                outcomes[folder], ended = error, ended + 1
+                outcomes[folder] = error
+                del shares[folder]
                 log.info("%s %s", folder, f"failed: {error}" if error else "is done.")
                 if not (error or keep_resume):
                     shutil.rmtree(folder / run_files.RESUME, ignore_errors=True)
-            bar.update(ended / total, f"{ended} of {total} runs")
+            if progress and time.monotonic() >= read_at + _PROGRESS_SECONDS:
+                shares = {j.folder: _share_saved(j) for j in plan.missing if j.folder in shares}
+                read_at = time.monotonic()
+            ended = total - len(shares)
+            bar.update((ended + sum(shares.values())) / total, f"{ended} of {total} runs ended")
     return outcomes
 
 
@@ -160,6 +168,16 @@ def _distinct(values: Iterable[Any]) -> list[Any]:
 def _reached(folder: Path, name: str) -> run_files.Score:
     scores = run_files.read_scores(folder / name) if (folder / name).is_file() else []
     return scores[-1] if scores else run_files.Score(0, 0.0, 0.0)
+
+
+def _share_saved(job: Job) -> float:
+    """How much of its budget a run had spent by the last episode that it has saved."""
+    with suppress(UserError, OSError):  # the run writes its log anew, whatever became of it
+        frames, seconds, _ = _reached(job.folder, run_files.EPISODES)
+        budget = job.settings
+        spent = frames / (budget.frames or math.inf), seconds / 60 / (budget.minutes or math.inf)
+        return min(1.0, max(spent))
+    return 0.0
 
 
 def is_done(job: Job) -> bool:

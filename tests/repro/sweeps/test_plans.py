@@ -9,6 +9,7 @@ import dueling
 import repro
 from repro import UserError
 from repro.agents import run_files
+from repro.system.progress import Progress
 
 SMALL = TINY | {"eval_episodes": 2}
 
@@ -33,6 +34,23 @@ def test_a_failed_run_stops_no_other_and_a_second_go_does_only_what_is_missing(t
     assert repro.load_agent(tmp_path / "pong-dueling-seed3").settings["aggregator"] == "max"
     longer = repro.plan_sweep(["pong"], ["dqn"], [3], tmp_path, frames=800, **SMALL)
     assert len(longer.missing) == 1
+
+
+@pytest.mark.parametrize(
+    ("budget", "saved"), [({"frames": 4000}, "1000,60.0,-21"), ({"minutes": 2}, "10,30.0,-21")]
+)
+def test_progress_counts_what_unfinished_runs_have_saved(tmp_path, monkeypatch, budget, saved):
+    def run_here(jobs, _workers):
+        for job, row in zip(jobs, [saved, "damaged"], strict=True):
+            job.folder.mkdir()
+            (job.folder / run_files.EPISODES).write_text(f"frames,seconds,score\n{row}\n")
+        yield from [None, (jobs[1], None), (jobs[0], None)]
+
+    shown = []
+    monkeypatch.setattr("repro.sweeps.plans.run_here", run_here)
+    monkeypatch.setattr(Progress, "update", lambda _, share, status: shown.append(share))
+    repro.sweep(["pong"], ["dqn"], [0, 1], tmp_path, progress=True, **budget, **SMALL)
+    assert shown == [1 / 8, 5 / 8, 1]
 
 
 def test_a_dry_run_writes_nothing(tmp_path, capsys):
