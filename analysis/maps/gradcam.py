@@ -73,7 +73,8 @@ def _last_map(seen: FeatureMaps, frames: Tensor, output: Tensor) -> FeatureMap:
             return found
     raise NotApplicable(
         "Grad-CAM does not apply to this network. It needs a convolution's feature map whose "
-        "cells can be placed on the screen. Choose another method."
+        "cells can be placed on the screen, which a torch.export program and a network that "
+        "crops its frames do not offer. Choose another method."
     )
 
 
