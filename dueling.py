@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -39,6 +40,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
             args=arguments or ["--help"],
             config=(tyro.conf.DisallowNone,),
         )
+        sys.stdout.flush()
+    except BrokenPipeError:  # a reader such as `head` has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        sys.exit(1)
     except (UserError, OSError) as error:
         sys.exit(f"dueling: {error}")
     except KeyboardInterrupt:

@@ -71,6 +71,15 @@ def test_help_needs_no_torch(command):
     assert b"tyro" in done.stderr and b"torch" not in done.stderr
 
 
+def test_a_reader_that_leaves_early_gets_no_complaint():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, dueling.__file__, "list"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (1, b"")
+
+
 @pytest.mark.parametrize("package", [repro, analysis])
 def test_every_public_name_loads_and_hides_no_module(package):
     for name in package.__all__:
