@@ -296,6 +296,11 @@ class Settings:
         """A round is one step of every environment."""
         return self.envs * FRAMES_PER_STEP
 
+    def share_spent(self, frames: int, seconds: float) -> float:
+        """How far a run has come towards the nearer of its budgets, from 0 to 1."""
+        shares = frames / (self.frames or math.inf), seconds / 60 / (self.minutes or math.inf)
+        return min(1.0, max(shares))
+
     def rules(self) -> Game:
         return Game(
             self.game,

@@ -174,9 +174,7 @@ def _share_saved(job: Job) -> float:
     """How much of its budget a run had spent by the last episode that it has saved."""
     with suppress(UserError, OSError):  # the run writes its log anew, whatever became of it
         frames, seconds, _ = _reached(job.folder, run_files.EPISODES)
-        budget = job.settings
-        spent = frames / (budget.frames or math.inf), seconds / 60 / (budget.minutes or math.inf)
-        return min(1.0, max(spent))
+        return job.settings.share_spent(frames, seconds)
     return 0.0
 
 

@@ -61,17 +61,15 @@ class Monitor:
     def show(
         self, bar: Progress, frames: int, seconds: float, rate: float, episodes: Sequence[Score]
     ) -> None:
-        shares, left = [], []
+        left = []
         if limit := self._settings.frames:
-            shares.append(frames / limit)
             left += [(limit - frames) / rate] if rate else []
         if minutes := self._settings.minutes:
-            shares.append(seconds / 60 / minutes)
             left.append(60 * minutes - seconds)
         status = f"{format_count(frames)} frames, {rate:,.0f} frames/s, "
         recent = [episode.score for episode in episodes[-RECENT_EPISODES:]]
         status += f"score {fmean(recent):,.1f}" if recent else "no episode has ended yet"
-        bar.update(max(shares), status, min(left, default=None))
+        bar.update(self._settings.share_spent(frames, seconds), status, min(left, default=None))
 
     def close(self) -> None:
         self._events.close()
